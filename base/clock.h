@@ -1,0 +1,41 @@
+/* Time as an input. The driver sets it before each event, and sleeps until `wake` afterwards. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MICROSECOND UINT64_C(1000)
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+#define NEVER UINT64_MAX
+
+struct clock {
+    uint64_t now;  /* Monotonic nanoseconds. Decides when to try things, never what is safe. */
+    int64_t wall;  /* Nanoseconds since 1970. Only stamps records. */
+    uint64_t wake; /* The earliest deadline that was asked about and has not come. */
+};
+
+static inline void clock_wake_at(struct clock *clock, uint64_t deadline)
+{
+    if (deadline < clock->wake)
+        clock->wake = deadline;
+}
+
+/* Has the deadline come? If not, the machine will be advanced again when it does. */
+static inline bool clock_due(struct clock *clock, uint64_t deadline)
+{
+    if (deadline > clock->now)
+        clock_wake_at(clock, deadline);
+    return deadline <= clock->now;
+}
+
+/* True once a period, starting now. `next` keeps the schedule. Ticks fall on multiples of the
+ * period, so that an idle process does all its chores in one wake-up. */
+static inline bool clock_every(struct clock *clock, uint64_t *next, uint64_t period)
+{
+    if (!clock_due(clock, *next))
+        return false;
+    *next = (clock->now / period + 1) * period;
+    clock_wake_at(clock, *next);
+    return true;
+}

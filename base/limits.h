@@ -1,0 +1,27 @@
+/* The limits that users can meet. Each module names its own queue bounds. */
+#pragma once
+
+#include <stddef.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "cutlog's formats are little-endian structs"
+#endif
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+
+#define RECORD_BYTES_MAX (4 * MIB)
+#define APPEND_BYTES_MAX (16 * MIB) /* The records' data. */
+#define BATCH_BYTES_MAX (24 * MIB)  /* The same with names, tags and framing. */
+#define FRAME_BYTES_MAX (40 * MIB)
+
+enum {
+    NAME_BYTES_MAX = 255,
+    TAGS_MAX = 32,
+    COPIES_MAX = 7,
+    VOTERS_MAX = 7,
+    NODES_MAX = 65535,
+    TRIMMED_TOPICS_MAX = 100000,
+    READ_POSITIONS_MAX = 65536,
+    CONNECTIONS_MAX = 8192,
+};

@@ -1,0 +1,379 @@
+/* The messages of wire/cutlog.fbs as plain C. Spans and strings are borrowed: from the sender
+ * while encoding, from the encoded bytes after decoding. A decoded string is never NULL. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/vector.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { PROTOCOL_VERSION = 1 };
+
+/* Adjacent records of one segment, and their place in the log. */
+struct run {
+    uint64_t offset;   /* How many of the shard's records precede them: this numbers the runs. */
+    uint64_t position; /* Of the first. */
+    uint64_t segment;
+    uint64_t index; /* How many of the segment's records precede them. */
+    int64_t time;
+    uint32_t count, shard;
+};
+
+/* A point in a shard's order: `offset` records lie before it, and the rest at `position` or on. */
+struct mark {
+    uint64_t offset, position;
+};
+
+struct vote {
+    uint64_t ballot, size;
+};
+
+/* One shard's part of a report or cut. It owns the next `segments` segment counts. */
+struct shard_report {
+    uint64_t synced; /* The offset up to which both runs and data are on disk. */
+    uint32_t shard;
+    uint16_t segments;
+    uint8_t column; /* Which of the shard's reporters speaks. */
+    uint8_t quorum; /* How many must agree: f+1 servers, or one aggregator. */
+};
+
+struct segment_count {
+    uint64_t segment, count;
+};
+
+struct shard_offset {
+    uint64_t offset, shard;
+};
+
+struct segment_facts {
+    uint64_t id;    /* The slot of its open. */
+    uint64_t nonce; /* Lets the writer tell it from one that it opened in an earlier life. */
+    uint64_t count; /* Records ordered. */
+    uint64_t end;   /* The position after the last of them. */
+    uint32_t shard;
+    uint16_t writer, sealed;
+};
+
+struct trim_point {
+    uint64_t before, version;
+};
+
+struct receipt {
+    uint64_t sequence, position;
+};
+
+struct section_place {
+    uint64_t position; /* Of the section's first record. */
+    uint64_t first;    /* Its records below this are trimmed. */
+    int64_t time;
+};
+
+struct file_extent {
+    uint32_t number, end;
+};
+
+/* Owns the next `segments` segment counts. */
+struct replica_mark {
+    struct mark mark;
+    uint32_t shard, segments;
+};
+
+struct file_use {
+    uint64_t first, end, file;
+};
+
+typedef SPAN(const char *) string_span;
+typedef VECTOR(const char *) string_vector;
+
+struct msg_empty {
+    char unused;
+};
+
+/* The first message from whoever dialled. A cluster of 0 means any. */
+struct msg_hello {
+    uint32_t version;
+    uint64_t cluster;
+    uint32_t service, node;
+};
+
+struct msg_failure {
+    uint64_t request; /* The subscription that it ends, if any. */
+    uint32_t code;    /* enum error_code */
+    uint64_t position;
+    const char *text;
+};
+
+struct msg_redirect {
+    uint32_t leader;
+};
+
+struct msg_welcome {
+    uint64_t cluster;
+    uint32_t node, leader, pid, failures, copies;
+    string_span addresses, directories;
+    SPAN(uint32_t) roles;
+    SPAN(uint32_t) servers; /* `copies` for each shard. */
+};
+
+/* Would you promise this ballot? Asking changes nothing, so it cannot unseat a live leader. */
+struct msg_probe {
+    uint64_t ballot, chosen;
+};
+
+struct msg_support {
+    uint64_t ballot;
+};
+
+struct msg_prepare {
+    uint64_t ballot, chosen;
+};
+
+/* The votes for the slots after the candidate's `chosen`. The body holds their values. */
+struct msg_promise {
+    uint64_t ballot;
+    SPAN(struct vote) votes;
+};
+
+struct msg_accept {
+    uint64_t ballot, slot, chosen;
+};
+
+struct msg_heartbeat {
+    uint64_t ballot, sent, chosen, round;
+};
+
+struct msg_accepted {
+    uint64_t ballot;
+    uint64_t synced, received; /* Every slot up to these is chosen, or voted in this ballot. */
+    uint64_t round;
+    int64_t wall;
+    bool behind; /* Please resend from `received`. */
+};
+
+struct msg_snapshot {
+    uint64_t ballot, slot;
+};
+
+struct msg_reject {
+    uint64_t promised;
+};
+
+/* Local cuts. For each shard that it names, it lists every segment that may still be open. */
+struct msg_report {
+    SPAN(struct shard_report) shards;
+    SPAN(struct segment_count) counts;
+};
+
+/* A global cut: absolute counts of the segments that changed, with shards ascending. */
+struct msg_cut {
+    int64_t time;
+    SPAN(struct shard_report) shards;
+    SPAN(struct segment_count) counts;
+};
+
+/* Takes effect only if the writer's open segment is `replaces` (0: none), and seals that one. */
+struct msg_open {
+    uint32_t shard, writer;
+    uint64_t nonce, replaces;
+};
+
+struct msg_seal {
+    uint32_t shard;
+    uint64_t segment;
+};
+
+struct msg_trim {
+    const char *topic; /* Empty for the whole log. */
+    uint64_t before;
+};
+
+struct msg_answer {
+    uint64_t tail, version;
+};
+
+/* Asks for the catalogue: these shards' segments and later runs, and trims after `version`. */
+struct msg_sync {
+    uint64_t version;
+    SPAN(struct shard_offset) shards;
+};
+
+/* What was ordered. Segments and trims come only in the answer to a sync, and in snapshots. */
+struct msg_ordered {
+    uint64_t version; /* The slot of the last open, seal or trim. */
+    uint64_t tail;
+    int64_t time;
+    SPAN(struct shard_offset) heads; /* How many records each shard has up to the tail. */
+    SPAN(struct run) runs;
+    SPAN(struct segment_facts) segments;
+    SPAN(struct trim_point) trims;
+    string_span topics; /* One for each trim. */
+};
+
+struct msg_open_session {
+    uint32_t shard;
+};
+
+/* Here and in `stored`, every batch of the session without a receipt lies after `mark`. */
+struct msg_granted {
+    uint64_t segment, session;
+    struct mark mark;
+};
+
+/* A sequence of 0 only moves the mark. */
+struct msg_stored {
+    uint64_t sequence, position;
+    struct mark mark;
+};
+
+struct msg_resolve {
+    uint32_t shard;
+    uint64_t segment, session, producer;
+    struct mark mark;
+};
+
+/* If `complete`, the batches without a receipt are not in the log and never will be. */
+struct msg_resolved {
+    SPAN(struct receipt) receipts;
+    bool complete;
+};
+
+struct msg_copy {
+    uint32_t shard;
+    uint64_t segment, index;
+};
+
+/* Asks the writer to copy its unordered batches again. */
+struct msg_resend {
+    uint32_t shard;
+};
+
+struct msg_close_session {
+    uint32_t shard;
+    uint64_t segment, session;
+};
+
+/* The session has no batch at or after the index `end`. */
+struct msg_session_closed {
+    uint32_t shard;
+    uint64_t segment, session, end;
+};
+
+struct msg_fetch {
+    uint32_t shard;
+    uint64_t position;
+};
+
+/* A run for each batch in the body. Offsets that the runs skip were trimmed as of `version`; a
+ * last run of no records marks such a skip at the end. */
+struct msg_fetched {
+    uint32_t shard;
+    uint64_t version;
+    SPAN(struct run) runs;
+    bool more;
+};
+
+/* Replaces the connection's subscription. It is served once the server has seen `version`. */
+struct msg_subscribe {
+    uint64_t request;
+    uint32_t shard;
+    uint64_t version, from, end;
+    int64_t since;
+    const char *topic;        /* Empty for all. */
+    SPAN(uint64_t) positions; /* Ascending, or none for all. */
+};
+
+/* The body holds the sections. */
+struct msg_delivery {
+    uint64_t request;
+    uint64_t watermark; /* The shard has nothing more for the reader below this. */
+    uint64_t tail;      /* As the server last heard. */
+    uint64_t trimmed;   /* The highest trim point of any topic: no hole lies above it. */
+    SPAN(struct section_place) sections;
+};
+
+struct msg_journal_checkpoint {
+    uint64_t replay_from, end;
+    SPAN(struct file_extent) files; /* Those kept from before the file of `replay_from`. */
+};
+
+struct msg_storage_checkpoint {
+    SPAN(struct replica_mark) replicas;
+    SPAN(struct segment_count) counts;
+    SPAN(struct file_use) uses;
+    string_span topics; /* One for each use. */
+};
+
+/* X(type, table in the schema, struct, member of struct message), in the schema's order. */
+#define MESSAGE_TYPES(X)                                                                           \
+    X(MSG_HELLO, Hello, msg_hello, hello)                                                          \
+    X(MSG_PING, Ping, msg_empty, ping)                                                             \
+    X(MSG_FAILURE, Failure, msg_failure, failure)                                                  \
+    X(MSG_REDIRECT, Redirect, msg_redirect, redirect)                                              \
+    X(MSG_WELCOME, Welcome, msg_welcome, welcome)                                                  \
+    X(MSG_PROBE, Probe, msg_probe, probe)                                                          \
+    X(MSG_SUPPORT, Support, msg_support, support)                                                  \
+    X(MSG_PREPARE, Prepare, msg_prepare, prepare)                                                  \
+    X(MSG_PROMISE, Promise, msg_promise, promise)                                                  \
+    X(MSG_ACCEPT, Accept, msg_accept, accept)                                                      \
+    X(MSG_HEARTBEAT, Heartbeat, msg_heartbeat, heartbeat)                                          \
+    X(MSG_ACCEPTED, Accepted, msg_accepted, accepted)                                              \
+    X(MSG_SNAPSHOT, Snapshot, msg_snapshot, snapshot)                                              \
+    X(MSG_REJECT, Reject, msg_reject, reject)                                                      \
+    X(MSG_REPORT, Report, msg_report, report)                                                      \
+    X(MSG_CUT, Cut, msg_cut, cut)                                                                  \
+    X(MSG_OPEN, Open, msg_open, open)                                                              \
+    X(MSG_SEAL, Seal, msg_seal, seal)                                                              \
+    X(MSG_TRIM, Trim, msg_trim, trim)                                                              \
+    X(MSG_TAIL, Tail, msg_empty, tail)                                                             \
+    X(MSG_ANSWER, Answer, msg_answer, answer)                                                      \
+    X(MSG_SYNC, Sync, msg_sync, sync)                                                              \
+    X(MSG_ORDERED, Ordered, msg_ordered, ordered)                                                  \
+    X(MSG_OPEN_SESSION, OpenSession, msg_open_session, open_session)                               \
+    X(MSG_GRANTED, Granted, msg_granted, granted)                                                  \
+    X(MSG_APPEND, Append, msg_empty, append)                                                       \
+    X(MSG_STORED, Stored, msg_stored, stored)                                                      \
+    X(MSG_RESOLVE, Resolve, msg_resolve, resolve)                                                  \
+    X(MSG_RESOLVED, Resolved, msg_resolved, resolved)                                              \
+    X(MSG_COPY, Copy, msg_copy, copy)                                                              \
+    X(MSG_RESEND, Resend, msg_resend, resend)                                                      \
+    X(MSG_CLOSE_SESSION, CloseSession, msg_close_session, close_session)                           \
+    X(MSG_SESSION_CLOSED, SessionClosed, msg_session_closed, session_closed)                       \
+    X(MSG_FETCH, Fetch, msg_fetch, fetch)                                                          \
+    X(MSG_FETCHED, Fetched, msg_fetched, fetched)                                                  \
+    X(MSG_SUBSCRIBE, Subscribe, msg_subscribe, subscribe)                                          \
+    X(MSG_DELIVERY, Delivery, msg_delivery, delivery)                                              \
+    X(MSG_JOURNAL_CHECKPOINT, JournalCheckpoint, msg_journal_checkpoint, journal_checkpoint)       \
+    X(MSG_STORAGE_CHECKPOINT, StorageCheckpoint, msg_storage_checkpoint, storage_checkpoint)
+
+#define MESSAGE_ENUMERATOR(type, table, fields, member) type,
+#define MESSAGE_MEMBER(type, table, fields, member) struct fields member;
+
+enum message_type { MSG_NONE, MESSAGE_TYPES(MESSAGE_ENUMERATOR) };
+
+struct message {
+    enum message_type type;
+    union {
+        MESSAGE_TYPES(MESSAGE_MEMBER)
+    };
+    string_vector strings; /* Backs the string spans of a decoded message. */
+};
+
+/* A pointer to a temporary message: MESSAGE(MSG_SEAL, .seal = {shard, segment}). */
+#define MESSAGE(...) (&(const struct message){.type = __VA_ARGS__})
+
+enum { MESSAGE_ALIGNMENT = 8 };
+
+/* Appends the encoding, whose size is a multiple of MESSAGE_ALIGNMENT. */
+void message_encode(const struct message *message, byte_vector *out);
+
+/* Verifies untrusted bytes. On success the caller must call message_release. */
+bool message_decode(const uint8_t *data, size_t size, struct message *message);
+void message_release(struct message *message);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,366 @@
+#include "wire/network.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <utlist.h>
+
+#include "base/memory.h"
+
+#define SWEEP_PERIOD SECOND
+#define SILENCE_MAX (5 * SECOND)
+#define HELLO_BYTES_MAX KIB
+/* Roles pace what they send. Only a peer that asks and never reads can reach this. */
+#define OUTBOX_BYTES_MAX (128 * MIB)
+
+static void touch(struct connection *connection)
+{
+    if (!connection->touched)
+        vector_push(&connection->network->touched, connection);
+    connection->touched = true;
+}
+
+static struct connection *create(struct network *network)
+{
+    struct connection *connection = NEW(struct connection);
+    connection->network = network;
+    connection->peer = NO_NODE;
+    connection->heard_at = connection->sent_at = network->clock.now;
+    DL_APPEND(network->connections, connection);
+    network->connection_count++;
+    touch(connection);
+    return connection;
+}
+
+struct connection *network_accept(struct network *network)
+{
+    struct connection *connection = create(network);
+    if (network->connection_count > CONNECTIONS_MAX)
+        connection_refuse(connection, ERROR_UNAVAILABLE,
+                          "the node is at its limit of %d connections", CONNECTIONS_MAX);
+    return connection;
+}
+
+void connection_adopt(struct connection *connection, const struct handler *handler, void *owner)
+{
+    connection->handler = handler;
+    connection->owner = owner;
+}
+
+static struct connection *introduce(struct network *network, enum service service,
+                                    const struct handler *handler, void *owner)
+{
+    struct connection *connection = create(network);
+    connection_adopt(connection, handler, owner);
+    connection_send(connection,
+                    MESSAGE(MSG_HELLO, .hello = {PROTOCOL_VERSION, network->layout->cluster,
+                                                 service, network->self}));
+    return connection;
+}
+
+struct connection *network_dial_address(struct network *network, const char *address,
+                                        enum service service, const struct handler *handler,
+                                        void *owner)
+{
+    struct connection *connection = introduce(network, service, handler, owner);
+    network->transport->dial(network->transport, connection, address);
+    return connection;
+}
+
+struct connection *network_dial(struct network *network, uint32_t node, enum service service,
+                                const struct handler *handler, void *owner)
+{
+    if (node != network->self)
+        return network_dial_address(network, network->layout->nodes.items[node].address, service,
+                                    handler, owner);
+    struct connection *near = introduce(network, service, handler, owner);
+    struct connection *far = create(network);
+    near->local = far->local = true;
+    near->twin = far;
+    far->twin = near;
+    return near;
+}
+
+void connection_send_with(struct connection *connection, const struct message *message,
+                          const struct slice *body, size_t part_count)
+{
+    if (connection->outbox.bytes > OUTBOX_BYTES_MAX)
+        connection_lost(connection, "the peer does not read");
+    if (connection->state != CONNECTION_OPEN)
+        return;
+    outbox_put(&connection->outbox, message, body, part_count);
+    connection->sent_at = connection->network->clock.now;
+    touch(connection);
+}
+
+void connection_send(struct connection *connection, const struct message *message)
+{
+    connection_send_with(connection, message, NULL, 0);
+}
+
+void connection_close(struct connection *connection)
+{
+    if (connection->state == CONNECTION_ENDED)
+        return;
+    connection->state = CONNECTION_ENDED;
+    touch(connection);
+}
+
+void connection_abandon(struct connection *connection)
+{
+    connection->handler = NULL;
+    connection_close(connection);
+}
+
+void connection_lost(struct connection *connection, const char *reason)
+{
+    if (!connection->reason.code)
+        error_set(&connection->reason, ERROR_UNAVAILABLE, "%s", reason);
+    connection_close(connection);
+}
+
+void connection_close_with(struct connection *connection, const struct message *message)
+{
+    connection_send(connection, message);
+    if (connection->state == CONNECTION_OPEN)
+        connection->state = CONNECTION_LINGERING;
+}
+
+void connection_refuse(struct connection *connection, enum error_code code, const char *format, ...)
+{
+    struct error *reason = &connection->reason;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason->message, sizeof reason->message, format, arguments);
+    va_end(arguments);
+    reason->code = code;
+    connection_close_with(connection,
+                          MESSAGE(MSG_FAILURE, .failure = {.code = code, .text = reason->message}));
+}
+
+void connection_refuse_unexpected(struct connection *connection)
+{
+    connection_refuse(connection, ERROR_INVALID, "unexpected or malformed message");
+}
+
+static void greet(struct connection *connection, const struct msg_hello *hello)
+{
+    struct network *network = connection->network;
+    const struct layout *layout = network->layout;
+    bool is_discovery = hello->cluster == 0 && hello->service == SERVICE_INFO;
+    if (hello->version != PROTOCOL_VERSION) {
+        connection_refuse(connection, ERROR_UNAVAILABLE,
+                          "the node speaks protocol version %d, not %" PRIu32, PROTOCOL_VERSION,
+                          hello->version);
+    } else if (hello->cluster != layout->cluster && !is_discovery) {
+        connection_refuse(connection, ERROR_UNAVAILABLE,
+                          "the node belongs to cluster %016" PRIx64 ", not %016" PRIx64,
+                          layout->cluster, hello->cluster);
+    } else if (hello->node != NO_NODE && hello->node >= layout->nodes.count) {
+        connection_refuse_unexpected(connection);
+    } else {
+        connection->peer = hello->node;
+        network->accept(network->owner, connection, hello->service);
+    }
+}
+
+static void deliver(struct connection *connection, const struct frame *frame)
+{
+    const struct message *message = &frame->message;
+    if (message->type == MSG_PING)
+        return;
+    connection->network->eventful = true;
+    if (connection->handler)
+        connection->handler->message(connection->owner, connection, message, frame->body);
+    else if (message->type == MSG_HELLO)
+        greet(connection, &message->hello);
+    else
+        connection_refuse_unexpected(connection);
+}
+
+static bool has_room(const struct connection *connection)
+{
+    const struct handler *handler = connection->handler;
+    return !handler || !handler->has_room || handler->has_room(connection->owner);
+}
+
+static void dispatch(struct connection *connection)
+{
+    struct network *network = connection->network;
+    struct inbox *inbox = &connection->inbox;
+    while (connection->state == CONNECTION_OPEN) {
+        if (inbox_at_new_frame(inbox) && !has_room(connection)) {
+            connection->stalled = true;
+            vector_push(&network->stalled, connection);
+            return;
+        }
+        struct frame frame;
+        struct error error;
+        network->receiving_bytes -= inbox->large.size;
+        enum inbox_result result = inbox_next(
+            inbox, connection->handler ? FRAME_BYTES_MAX : HELLO_BYTES_MAX, &frame, &error);
+        network->receiving_bytes += inbox->large.size;
+        if (result == INBOX_MALFORMED)
+            connection_refuse(connection, error.code, "%s", error.message);
+        if (result != INBOX_FRAME)
+            return;
+        deliver(connection, &frame);
+        frame_release(&frame);
+    }
+}
+
+size_t connection_input(struct connection *connection, struct iovec iov[2])
+{
+    if (connection->state != CONNECTION_OPEN || connection->stalled)
+        return 0;
+    return inbox_space(&connection->inbox, iov);
+}
+
+void connection_received(struct connection *connection, size_t size)
+{
+    if (connection->state != CONNECTION_OPEN)
+        return;
+    connection->heard_at = connection->network->clock.now;
+    inbox_filled(&connection->inbox, size);
+    dispatch(connection);
+    touch(connection);
+}
+
+void connection_sent(struct connection *connection, size_t size)
+{
+    outbox_consume(&connection->outbox, size);
+    connection->network->eventful = true;
+    if (connection->state != CONNECTION_ENDED)
+        touch(connection);
+}
+
+void connection_free(struct connection *connection)
+{
+    inbox_free(&connection->inbox);
+    outbox_free(&connection->outbox);
+    free(connection);
+}
+
+static void pump_local(struct connection *from)
+{
+    struct iovec source, target[2];
+    while (from->twin && outbox_peek(&from->outbox, &source, 1) &&
+           connection_input(from->twin, target)) {
+        size_t size = MIN(source.iov_len, target[0].iov_len);
+        memcpy(target[0].iov_base, source.iov_base, size);
+        connection_sent(from, size);
+        connection_received(from->twin, size);
+    }
+}
+
+static void forget(connection_vector *connections, const struct connection *connection)
+{
+    for (size_t i = 0; i < connections->count; i++)
+        if (connections->items[i] == connection)
+            vector_remove(connections, i);
+}
+
+static void retire(struct connection *connection)
+{
+    struct network *network = connection->network;
+    DL_DELETE(network->connections, connection);
+    network->connection_count--;
+    network->receiving_bytes -= connection->inbox.large.size;
+    if (connection->stalled)
+        forget(&network->stalled, connection);
+    if (connection->twin) {
+        connection->twin->twin = NULL;
+        connection_close(connection->twin);
+    }
+    if (connection->local)
+        connection_free(connection);
+    else
+        network->transport->release(network->transport, connection);
+}
+
+static void attend(struct connection *connection)
+{
+    struct network *network = connection->network;
+    const struct handler *handler = connection->handler;
+    if (connection->state != CONNECTION_OPEN && handler) {
+        connection->handler = NULL;
+        network->eventful = true;
+        if (handler->closed)
+            handler->closed(connection->owner, connection);
+    }
+    if (connection->state == CONNECTION_LINGERING && connection->outbox.bytes == 0)
+        connection->state = CONNECTION_ENDED;
+    if (connection->state == CONNECTION_ENDED) {
+        retire(connection);
+        return;
+    }
+    connection->touched = false;
+    if (connection->local)
+        pump_local(connection);
+    else
+        network->transport->pump(network->transport, connection);
+}
+
+static void attend_all(struct network *network)
+{
+    while (network->touched.count > 0) {
+        struct connection *connection = network->touched.items[0];
+        vector_shift(&network->touched);
+        attend(connection);
+    }
+}
+
+/* One that stalls again goes to the back, so that senders take turns. */
+static void resume_stalled(struct network *network)
+{
+    for (size_t at = 0, left = network->stalled.count; left > 0; left--) {
+        struct connection *connection = network->stalled.items[at];
+        if (connection->state != CONNECTION_OPEN || !has_room(connection)) {
+            at++;
+            continue;
+        }
+        vector_remove(&network->stalled, at);
+        connection->stalled = false;
+        connection_received(connection, 0);
+        if (connection->twin)
+            touch(connection->twin);
+    }
+}
+
+static void sweep(struct network *network)
+{
+    uint64_t now = network->clock.now;
+    struct connection *connection;
+    DL_FOREACH (network->connections, connection) {
+        if (connection->local)
+            continue;
+        bool is_listening = !connection->stalled || connection->state != CONNECTION_OPEN;
+        if (is_listening && now - connection->heard_at > SILENCE_MAX)
+            connection_lost(connection, "no answer");
+        else if (now - connection->sent_at > SWEEP_PERIOD && connection->outbox.bytes == 0)
+            connection_send(connection, MESSAGE(MSG_PING));
+    }
+}
+
+void network_settle(struct network *network)
+{
+    do {
+        network->clock.wake = NEVER;
+        if (clock_every(&network->clock, &network->next_sweep, SWEEP_PERIOD))
+            sweep(network);
+        network->eventful = false;
+        network->advance(network->owner);
+        resume_stalled(network);
+        attend_all(network);
+    } while (network->eventful);
+}
+
+void network_close(struct network *network)
+{
+    struct connection *connection;
+    DL_FOREACH (network->connections, connection)
+        connection_close(connection);
+    attend_all(network);
+    vector_free(&network->touched);
+    vector_free(&network->stalled);
+}

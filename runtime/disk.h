@@ -1,0 +1,45 @@
+/* One directory of files. The calls block, so only jobs and start-up make them.
+ * Each returns 0 or a count, or else -errno. Nothing is durable until it is synced. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Offsets, sizes and memory of direct I/O are multiples of this. */
+#define DISK_BLOCK ((size_t)4096)
+
+enum { DISK_CREATE = 1, DISK_DIRECT = 2 };
+
+struct disk {
+    int (*open)(struct disk *disk, const char *name, int flags);
+    void (*close)(struct disk *disk, int file);
+    int64_t (*size)(struct disk *disk, int file);
+    /* Short only at the end of the file. */
+    int64_t (*read)(struct disk *disk, int file, void *data, size_t size, uint64_t offset);
+    int (*write)(struct disk *disk, int file, const void *data, size_t size, uint64_t offset);
+    int (*sync)(struct disk *disk, int file);
+    int (*rename)(struct disk *disk, const char *from, const char *to);
+    int (*remove)(struct disk *disk, const char *name);
+    int (*sync_directory)(struct disk *disk);
+    int (*list)(struct disk *disk, void (*visit)(void *context, const char *name), void *context);
+};
+
+/* Memory for direct I/O, to be freed with free(). */
+void *disk_allocate(size_t size);
+
+/* Turns the result of a call into an error: "cannot <action> <name>: <reason>". */
+bool disk_check(int64_t result, const char *action, const char *name, struct error *error);
+
+/* Reads a file whole, after syncing it: what a killed process left in a cache must not be
+ * believed now and lost later. The caller releases `content`. */
+bool disk_load(struct disk *disk, const char *name, struct slice *content, struct error *error);
+
+/* Replaces a small file with these parts, atomically and durably. */
+bool disk_save(struct disk *disk, const char *name, const struct slice *parts, size_t part_count,
+               struct error *error);
+
+/* The same, for a file that is protected by a checksum. */
+bool disk_save_checked(struct disk *disk, const char *name, struct slice content,
+                       struct error *error);
+bool disk_load_checked(struct disk *disk, const char *name, struct slice *content,
+                       struct error *error);

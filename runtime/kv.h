@@ -1,0 +1,24 @@
+/* An ordered key-value store with no write-ahead log: a crash may lose any commit since the last
+ * flush. The calls block, so only jobs and start-up make them. One lane writes; any may read. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct kv_cursor;
+
+struct kv {
+    /* Changes are staged, and become visible together at the commit. */
+    void (*put)(struct kv *kv, struct slice key, struct slice value);
+    void (*remove)(struct kv *kv, struct slice key);
+    bool (*commit)(struct kv *kv, struct error *error);
+    bool (*flush)(struct kv *kv, struct error *error);
+
+    /* A cursor sees the keys below `limit`. A value lasts until the cursor moves. */
+    struct kv_cursor *(*open_cursor)(struct kv *kv, struct slice limit);
+    /* Moves to the first key at or after this one. False if there is none. */
+    bool (*seek)(struct kv_cursor *cursor, struct slice key, struct slice *value);
+    bool (*next)(struct kv_cursor *cursor, struct slice *value);
+    /* False if the cursor ended early because of an error. */
+    bool (*close_cursor)(struct kv_cursor *cursor, struct error *error);
+};

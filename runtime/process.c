@@ -1,0 +1,192 @@
+#include "runtime/process.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/check.h"
+#include "base/memory.h"
+#include "runtime/nng_transport.h"
+#include "runtime/system.h"
+
+enum { READ_THREADS = 2 };
+
+static void arm_timer(struct process *process, uint64_t at)
+{
+    process->timer_at = at;
+    struct itimerspec setting = {.it_value = to_timespec(at)};
+    CHECK(timerfd_settime(process->timer, TFD_TIMER_ABSTIME, &setting, NULL) == 0);
+}
+
+void process_enter(struct process *process)
+{
+    pthread_mutex_lock(&process->lock);
+    system_read_clock(&process->host.network.clock);
+}
+
+void process_leave(struct process *process)
+{
+    struct network *network = &process->host.network;
+    network_settle(network);
+    if (network->clock.wake < process->timer_at)
+        arm_timer(process, network->clock.wake);
+    pthread_mutex_unlock(&process->lock);
+}
+
+__attribute__((format(printf, 2, 3))) static void note(struct host *host, const char *format, ...)
+{
+    char line[1024], stamp[32];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    time_t now = (time_t)(system_wall() / (int64_t)SECOND);
+    struct tm parts;
+    strftime(stamp, sizeof stamp, "%FT%TZ", gmtime_r(&now, &parts));
+    fprintf(stderr, "%s node %" PRIu32 ": %s\n", stamp, host->network.self, line);
+}
+
+static void submit(struct host *host, enum lane lane, struct job *job)
+{
+    struct process *process = CONTAINER_OF(host, struct process, host);
+    struct lane_queue *queue = &process->lanes[lane];
+    process->jobs_submitted++;
+    pthread_mutex_lock(&queue->lock);
+    vector_push(&queue->jobs, job);
+    pthread_mutex_unlock(&queue->lock);
+    pthread_cond_signal(&queue->filled);
+}
+
+static struct job *take_job(struct lane_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    while (queue->jobs.count == 0)
+        pthread_cond_wait(&queue->filled, &queue->lock);
+    struct job *job = queue->jobs.items[0];
+    vector_shift(&queue->jobs);
+    pthread_mutex_unlock(&queue->lock);
+    return job;
+}
+
+static void *work(void *argument)
+{
+    struct lane_queue *queue = argument;
+    struct process *process = queue->process;
+    struct error error;
+    for (struct job *job = take_job(queue); job->run(job, &process->host, &error);
+         job = take_job(queue)) {
+        process_enter(process);
+        job->done(job);
+        process_leave(process);
+    }
+    note(&process->host, "stopping: %s", error.message);
+    _exit(1);
+}
+
+static sigset_t stop_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    return signals;
+}
+
+/* Batches come and go by the gigabyte, and fresh pages for each would cost more than copying it.
+ * So the heap is kept while the node is busy, and trimmed when it is not. */
+static void keep_heap_warm(void)
+{
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 32 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 256 * MIB);
+}
+
+static void raise_file_limit(void)
+{
+    struct rlimit limit;
+    CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    limit.rlim_cur = limit.rlim_max;
+    (void)setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void process_init(struct process *process, const struct layout *layout, uint32_t self)
+{
+    sigset_t signals = stop_signals();
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    keep_heap_warm();
+    raise_file_limit();
+
+    *process = (struct process){
+        .host = {.network = {.random = {system_random()}, .layout = layout, .self = self},
+                 .submit = submit,
+                 .note = note},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
+        .timer_at = NEVER};
+    CHECK(process->timer >= 0);
+    system_read_clock(&process->host.network.clock);
+    for (size_t i = 0; i < LANE_COUNT; i++)
+        process->lanes[i] = (struct lane_queue){.process = process,
+                                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                                .filled = PTHREAD_COND_INITIALIZER};
+}
+
+static void start_lanes(struct process *process)
+{
+    static const char *const names[LANE_COUNT] = {"paxos-disk", "storage-disk", "reads", "upkeep"};
+    for (size_t lane = 0; lane < LANE_COUNT; lane++) {
+        for (int i = 0; i < (lane == LANE_READS ? READ_THREADS : 1); i++) {
+            pthread_t thread;
+            CHECK(pthread_create(&thread, NULL, work, &process->lanes[lane]) == 0);
+            pthread_setname_np(thread, names[lane]);
+            pthread_detach(thread);
+        }
+    }
+}
+
+/* Returns when a signal asks it to stop. */
+static void keep_time(struct process *process)
+{
+    sigset_t signals = stop_signals();
+    struct pollfd watched[] = {{.fd = process->timer, .events = POLLIN},
+                               {.fd = signalfd(-1, &signals, SFD_CLOEXEC), .events = POLLIN}};
+    CHECK(watched[1].fd >= 0);
+    uint64_t next_look = 0, jobs_seen = 0;
+    while (!watched[1].revents) {
+        process_enter(process);
+        process->timer_at = NEVER; /* Setting it again clears its readiness. */
+        bool looks = clock_every(&process->host.network.clock, &next_look, SECOND);
+        bool is_idle = looks && jobs_seen == process->jobs_submitted;
+        if (looks)
+            jobs_seen = process->jobs_submitted;
+        process_leave(process);
+
+        nng_transport_reap(process->host.network.transport);
+        if (is_idle)
+            malloc_trim(0);
+        (void)poll(watched, LENGTH(watched), -1);
+    }
+}
+
+bool process_run(struct process *process, void (*listening)(struct host *host), struct error *error)
+{
+    struct network *network = &process->host.network;
+    process_enter(process);
+    if (!nng_transport_listen(process, network->layout->nodes.items[network->self].address, error))
+        return false;
+    listening(&process->host);
+    start_lanes(process);
+    process_leave(process);
+
+    keep_time(process);
+    process_enter(process);
+    return true;
+}

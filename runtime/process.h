@@ -1,0 +1,38 @@
+/* The real host: threads, clocks and nng around one node's state machines.
+ *
+ * There is no event queue. The thread on which an event arrives takes the lock, runs the roles
+ * and starts their effects, which saves a hand-off for each event. */
+#pragma once
+
+#include <pthread.h>
+
+#include "runtime/host.h"
+
+struct lane_queue {
+    struct process *process;
+    pthread_mutex_t lock;
+    pthread_cond_t filled;
+    VECTOR(struct job *) jobs;
+};
+
+struct process {
+    struct host host;
+    pthread_mutex_t lock;
+    int timer;         /* A timerfd, */
+    uint64_t timer_at; /* and when it will fire. */
+    struct lane_queue lanes[LANE_COUNT];
+    uint64_t jobs_submitted;
+};
+
+/* Call before any thread exists. The caller then sets the host's disk, index and owner. */
+void process_init(struct process *process, const struct layout *layout, uint32_t self);
+
+/* Brackets an event. */
+void process_enter(struct process *process);
+void process_leave(struct process *process);
+
+/* Listens, calls `listening`, and serves until SIGINT or SIGTERM. Whatever was acknowledged is
+ * already durable, so the caller then just exits: the lock is still held and no role runs again.
+ * False if it cannot listen. */
+bool process_run(struct process *process, void (*listening)(struct host *host),
+                 struct error *error);

@@ -1,0 +1,161 @@
+#include "runtime/rocks_kv.h"
+
+#include <rocksdb/c.h>
+
+#include "base/limits.h"
+#include "base/memory.h"
+
+#define MEMTABLE_BYTES (8 * MIB)
+#define CACHE_BYTES (8 * MIB)
+
+enum { OPEN_FILES_MAX = 256, LOG_WARNINGS = 2 };
+
+struct rocks_kv {
+    struct kv kv;
+    rocksdb_t *db;
+    rocksdb_writebatch_t *staged;
+};
+
+struct kv_cursor {
+    rocksdb_iterator_t *iterator;
+    rocksdb_readoptions_t *options;
+    struct slice limit;
+    char *failure;
+};
+
+static struct rocks_kv *rocks(struct kv *kv)
+{
+    return CONTAINER_OF(kv, struct rocks_kv, kv);
+}
+
+static bool succeeded(char *failure, struct error *error)
+{
+    if (!failure)
+        return true;
+    error_set(error, ERROR_DAMAGED, "the index failed: %s", failure);
+    rocksdb_free(failure);
+    return false;
+}
+
+static void put(struct kv *kv, struct slice key, struct slice value)
+{
+    rocksdb_writebatch_put(rocks(kv)->staged, (const char *)key.data, key.size,
+                           (const char *)value.data, value.size);
+}
+
+static void remove_key(struct kv *kv, struct slice key)
+{
+    rocksdb_writebatch_delete(rocks(kv)->staged, (const char *)key.data, key.size);
+}
+
+static bool commit(struct kv *kv, struct error *error)
+{
+    char *failure = NULL;
+    rocksdb_writeoptions_t *options = rocksdb_writeoptions_create();
+    rocksdb_writeoptions_disable_WAL(options, 1);
+    rocksdb_write(rocks(kv)->db, options, rocks(kv)->staged, &failure);
+    rocksdb_writeoptions_destroy(options);
+    rocksdb_writebatch_clear(rocks(kv)->staged);
+    return succeeded(failure, error);
+}
+
+static bool flush(struct kv *kv, struct error *error)
+{
+    char *failure = NULL;
+    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
+    rocksdb_flush(rocks(kv)->db, options, &failure);
+    rocksdb_flushoptions_destroy(options);
+    return succeeded(failure, error);
+}
+
+static struct kv_cursor *open_cursor(struct kv *kv, struct slice limit)
+{
+    struct kv_cursor *cursor = NEW(struct kv_cursor);
+    cursor->limit = slice_keep(slice_borrow(limit.data, limit.size));
+    cursor->options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_iterate_upper_bound(cursor->options, (const char *)cursor->limit.data,
+                                                limit.size);
+    cursor->iterator = rocksdb_create_iterator(rocks(kv)->db, cursor->options);
+    return cursor;
+}
+
+static bool current(struct kv_cursor *cursor, struct slice *value)
+{
+    if (!rocksdb_iter_valid(cursor->iterator)) {
+        /* Asked now, because the next seek would clear it. */
+        rocksdb_iter_get_error(cursor->iterator, &cursor->failure);
+        return false;
+    }
+    size_t size;
+    const char *data = rocksdb_iter_value(cursor->iterator, &size);
+    *value = slice_borrow(data, size);
+    return true;
+}
+
+static bool seek(struct kv_cursor *cursor, struct slice key, struct slice *value)
+{
+    rocksdb_iter_seek(cursor->iterator, (const char *)key.data, key.size);
+    return current(cursor, value);
+}
+
+static bool next(struct kv_cursor *cursor, struct slice *value)
+{
+    rocksdb_iter_next(cursor->iterator);
+    return current(cursor, value);
+}
+
+static bool close_cursor(struct kv_cursor *cursor, struct error *error)
+{
+    bool ok = succeeded(cursor->failure, error);
+    rocksdb_iter_destroy(cursor->iterator);
+    rocksdb_readoptions_destroy(cursor->options);
+    slice_release(&cursor->limit);
+    free(cursor);
+    return ok;
+}
+
+static rocksdb_options_t *create_options(void)
+{
+    rocksdb_options_t *options = rocksdb_options_create();
+    rocksdb_options_set_create_if_missing(options, 1);
+    rocksdb_options_set_write_buffer_size(options, MEMTABLE_BYTES);
+    rocksdb_options_set_compression(options, rocksdb_lz4_compression);
+    rocksdb_options_set_max_open_files(options, OPEN_FILES_MAX);
+    rocksdb_options_set_max_file_opening_threads(options, 1);
+    rocksdb_options_set_info_log_level(options, LOG_WARNINGS);
+    rocksdb_options_set_keep_log_file_num(options, 2);
+    rocksdb_options_set_stats_dump_period_sec(options, 0);
+    rocksdb_options_set_stats_persist_period_sec(options, 0);
+
+    rocksdb_cache_t *cache = rocksdb_cache_create_lru(CACHE_BYTES);
+    rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
+    rocksdb_block_based_options_set_block_cache(table, cache);
+    rocksdb_options_set_block_based_table_factory(options, table);
+    rocksdb_block_based_options_destroy(table);
+    rocksdb_cache_destroy(cache);
+    return options;
+}
+
+struct kv *rocks_kv_open(const char *path, struct error *error)
+{
+    char *failure = NULL;
+    rocksdb_options_t *options = create_options();
+    rocksdb_t *db = rocksdb_open(options, path, &failure);
+    rocksdb_options_destroy(options);
+    if (!succeeded(failure, error))
+        return NULL;
+
+    struct rocks_kv *store = NEW(struct rocks_kv);
+    *store =
+        (struct rocks_kv){{put, remove_key, commit, flush, open_cursor, seek, next, close_cursor},
+                          db,
+                          rocksdb_writebatch_create()};
+    return &store->kv;
+}
+
+void rocks_kv_close(struct kv *kv)
+{
+    rocksdb_writebatch_destroy(rocks(kv)->staged);
+    rocksdb_close(rocks(kv)->db);
+    free(rocks(kv));
+}

@@ -1,0 +1,73 @@
+#include "ordering/trims.h"
+
+#include "base/limits.h"
+#include "base/memory.h"
+
+static size_t place_of(const struct trims *trims, const char *topic)
+{
+    return vector_search(&trims->topics, trim, strcmp(trim->topic, topic) < 0);
+}
+
+static struct topic_trim *find(const struct trims *trims, const char *topic)
+{
+    size_t at = place_of(trims, topic);
+    bool found = at < trims->topics.count && strcmp(trims->topics.items[at].topic, topic) == 0;
+    return found ? &trims->topics.items[at] : NULL;
+}
+
+uint64_t trims_first(const struct trims *trims, const char *topic)
+{
+    /* A topic's point is kept only while it is above the whole log's. */
+    const struct topic_trim *trim = find(trims, topic);
+    if (!trim)
+        trim = find(trims, "");
+    return trim ? trim->point.before : 1;
+}
+
+bool trims_have_room(const struct trims *trims, const char *topic)
+{
+    size_t trimmed_topics = trims->topics.count - (find(trims, "") != NULL);
+    return !*topic || trimmed_topics < TRIMMED_TOPICS_MAX || find(trims, topic);
+}
+
+static void drop_through(struct trims *trims, uint64_t before)
+{
+    size_t kept = 0;
+    vector_each (trim, &trims->topics) {
+        if (trim->point.before > before)
+            trims->topics.items[kept++] = *trim;
+        else
+            free(trim->topic);
+    }
+    trims->topics.count = kept;
+}
+
+bool trims_raise(struct trims *trims, const char *topic, struct trim_point point)
+{
+    if (point.before <= trims_first(trims, topic))
+        return false;
+    trims->highest = MAX(trims->highest, point.before);
+    if (!*topic)
+        drop_through(trims, point.before);
+
+    struct topic_trim *trim = find(trims, topic);
+    if (trim) {
+        trim->point = point;
+    } else {
+        size_t at = place_of(trims, topic);
+        vector_insert(&trims->topics, at, (struct topic_trim){copy_string(topic), point});
+    }
+    return true;
+}
+
+void trims_import(struct trims *trims, const struct msg_ordered *ordered)
+{
+    for (size_t i = 0; i < ordered->trims.count; i++)
+        trims_raise(trims, ordered->topics.items[i], ordered->trims.items[i]);
+}
+
+void trims_free(struct trims *trims)
+{
+    drop_through(trims, UINT64_MAX);
+    vector_free(&trims->topics);
+}

@@ -1,0 +1,199 @@
+/* Subscriptions. A cursor scans from its position to the replica's watermark whenever its
+ * connection has room, so catching up and following are the same thing, paced by the reader. */
+#include <utlist.h>
+
+#include "storage_server/scan.h"
+
+/* An idle reader is told this often that we still hear from the ordering layer. */
+#define SIGN_OF_LIFE_PERIOD (400 * MILLISECOND)
+
+struct cursor {
+    struct storage_server *server;
+    struct connection *connection;
+    struct replica *replica; /* NULL while there is no subscription. */
+    uint64_t request, version, position, end;
+    int64_t since;
+    char *topic;
+    u64_vector positions;
+    struct scan *scan;
+    uint64_t delivered_at;
+    struct cursor *prev, *next;
+};
+
+static void unsubscribe(struct cursor *cursor)
+{
+    cursor->replica = NULL;
+    scan_free(&cursor->scan);
+    vector_free(&cursor->positions);
+    free(cursor->topic);
+    cursor->topic = NULL;
+}
+
+static bool is_well_formed(const struct msg_subscribe *subscribe)
+{
+    for (size_t i = 1; i < subscribe->positions.count; i++)
+        if (subscribe->positions.items[i - 1] >= subscribe->positions.items[i])
+            return false;
+    return subscribe->from > 0 && subscribe->positions.count <= READ_POSITIONS_MAX &&
+           strlen(subscribe->topic) <= NAME_BYTES_MAX;
+}
+
+static void on_message(void *owner, struct connection *connection, const struct message *message,
+                       struct slice body)
+{
+    (void)body;
+    struct cursor *cursor = owner;
+    const struct msg_subscribe *subscribe = &message->subscribe;
+    unsubscribe(cursor);
+    if (message->type == MSG_SUBSCRIBE && is_well_formed(subscribe))
+        cursor->replica = server_replica(cursor->server, subscribe->shard);
+    if (!cursor->replica) {
+        connection_refuse_unexpected(connection);
+        return;
+    }
+    cursor->request = subscribe->request;
+    cursor->version = subscribe->version;
+    cursor->position = subscribe->from;
+    cursor->end = subscribe->end;
+    cursor->since = subscribe->since;
+    cursor->topic = copy_string(subscribe->topic);
+    vector_append(&cursor->positions, subscribe->positions.items, subscribe->positions.count);
+    /* The reader has been told of a change that is still on its way to us. */
+    cursor->server->wants_sync |= cursor->version > cursor->server->version;
+}
+
+static void on_closed(void *owner, struct connection *connection)
+{
+    (void)connection;
+    struct cursor *cursor = owner;
+    unsubscribe(cursor);
+    DL_DELETE(cursor->server->cursors, cursor);
+    free(cursor);
+}
+
+void cursors_accept(struct storage_server *server, struct connection *connection)
+{
+    static const struct handler handler = {.message = on_message, .closed = on_closed};
+    struct cursor *cursor = NEW(struct cursor);
+    cursor->server = server;
+    cursor->connection = connection;
+    DL_APPEND(server->cursors, cursor);
+    connection_adopt(connection, &handler, cursor);
+}
+
+static void fail(struct cursor *cursor, const struct error *error, uint64_t position)
+{
+    connection_send(
+        cursor->connection,
+        MESSAGE(MSG_FAILURE, .failure = {cursor->request, error->code, position, error->message}));
+    unsubscribe(cursor);
+}
+
+static bool fail_if_trimmed(struct cursor *cursor)
+{
+    uint64_t first = trims_first(&cursor->server->trims, cursor->topic);
+    if (cursor->position >= first)
+        return false;
+    fail(cursor, &(struct error){.code = ERROR_TRIMMED}, first);
+    return true;
+}
+
+struct delivery {
+    VECTOR(struct section_place) places;
+    VECTOR(struct slice) sections;
+};
+
+static bool wants_position_in(const struct cursor *cursor, uint64_t first, uint64_t end)
+{
+    size_t at = vector_search(&cursor->positions, wanted, *wanted < first);
+    return first < end && (cursor->positions.count == 0 ||
+                           (at < cursor->positions.count && cursor->positions.items[at] < end));
+}
+
+static void add_sections(const struct cursor *cursor, const struct found *found,
+                         struct delivery *delivery)
+{
+    struct section section;
+    uint64_t position = found->entry.run.position;
+    for (struct slice rest = batch_sections(found->batch); section_split(&rest, &section);
+         position += section.records) {
+        if (*cursor->topic && strcmp(cursor->topic, section.topic) != 0)
+            continue;
+        uint64_t first = MAX(position, cursor->position);
+        if (first < cursor->server->trims.highest)
+            first = MAX(first, trims_first(&cursor->server->trims, section.topic));
+        if (!wants_position_in(cursor, first, MIN(position + section.records, cursor->end)))
+            continue;
+        vector_push(&delivery->places,
+                    (struct section_place){position, first, found->entry.run.time});
+        vector_push(&delivery->sections, section.whole);
+    }
+}
+
+static void send_delivery(struct cursor *cursor, const struct delivery *delivery)
+{
+    uint64_t heard_tail = MAX(cursor->replica->head.position, 1) - 1;
+    connection_send_with(
+        cursor->connection,
+        MESSAGE(MSG_DELIVERY,
+                .delivery = {cursor->request, cursor->position, heard_tail,
+                             cursor->server->trims.highest, SPAN_OF(&delivery->places)}),
+        delivery->sections.items, delivery->sections.count);
+    cursor->delivered_at = cursor->server->network->clock.now;
+}
+
+static void deliver_scan(struct cursor *cursor)
+{
+    struct scan *scan = cursor->scan;
+    struct delivery delivery = {0};
+    vector_each (found, &scan->found)
+        add_sections(cursor, found, &delivery);
+    cursor->position = scan->next;
+    send_delivery(cursor, &delivery);
+    vector_free(&delivery.places);
+    vector_free(&delivery.sections);
+    if (scan->error.code)
+        fail(cursor, &scan->error, scan->next);
+    scan_free(&cursor->scan);
+}
+
+static bool start_scan(struct cursor *cursor)
+{
+    struct scan_query query = {.from = cursor->position,
+                               .end = MIN(cursor->end, cursor->replica->watermark),
+                               .topic = cursor->topic,
+                               .since = cursor->since,
+                               .positions = SPAN_OF(&cursor->positions)};
+    if (query.from >= query.end ||
+        cursor->connection->outbox.bytes >= 2 * cursor->server->options.scan_bytes)
+        return false;
+    cursor->scan = scan_start(cursor->replica, &query);
+    return true;
+}
+
+static void advance(struct cursor *cursor)
+{
+    struct storage_server *server = cursor->server;
+    if (!server->has_catalogue || server->version < cursor->version ||
+        cursor->connection->state != CONNECTION_OPEN)
+        return;
+    while (cursor->replica && cursor->position < cursor->end && !fail_if_trimmed(cursor)) {
+        if (!cursor->scan && !start_scan(cursor))
+            break;
+        if (!cursor->scan->ready)
+            return;
+        deliver_scan(cursor);
+    }
+    if (cursor->replica && cursor->position >= cursor->end)
+        unsubscribe(cursor);
+    else if (cursor->replica && cursor->connection->outbox.bytes == 0 &&
+             server->heard_order_at >= cursor->delivered_at + SIGN_OF_LIFE_PERIOD)
+        send_delivery(cursor, &(struct delivery){0});
+}
+
+void cursors_advance(struct storage_server *server)
+{
+    struct cursor *cursor;
+    DL_FOREACH (server->cursors, cursor)
+        advance(cursor);
+}

@@ -1,0 +1,170 @@
+/* Applied batches between the journal and the index.
+ *
+ * An entry goes into the index only once its run is synced, so the index never points at what a
+ * power cut can take back. Until then, and while followers may want it, it is served from here. */
+#include "base/checksum.h"
+#include "base/sort.h"
+#include "storage_server/server.h"
+
+#define INDEX_DELAY (50 * MILLISECOND)
+#define KEEP_IDLE_CACHE_FOR SECOND
+
+enum { INDEX_EAGERLY_FROM = 4096 };
+
+static void note_topics(struct usage *usage, struct recent *recent)
+{
+    uint32_t batch_file = location_file(recent->entry.location);
+    uint32_t run_file = location_file(recent->run_location);
+    uint64_t position = recent->entry.run.position;
+    struct section section;
+    for (struct slice rest = batch_sections(recent->batch); section_split(&rest, &section);
+         position += section.records) {
+        recent->topics[recent->entry.topic_count++] = fingerprint(section.topic);
+        usage_note(usage, section.topic,
+                   (struct file_use){position, position + section.records, batch_file});
+        if (run_file != batch_file)
+            usage_note(usage, section.topic,
+                       (struct file_use){position, position + section.records, run_file});
+    }
+    recent->entry.topic_count = (uint32_t)sort_distinct(recent->topics, recent->entry.topic_count);
+}
+
+void recent_add(struct replica *replica, const struct run *run, const struct pending *pending,
+                uint64_t run_location)
+{
+    struct storage_server *server = replica->server;
+    struct batch_header header = batch_header(pending->batch);
+    struct recent *recent =
+        reallocate(NULL, sizeof *recent + header.sections * sizeof *recent->topics);
+    *recent = (struct recent){
+        .batch = pending->batch,
+        .run_location = run_location,
+        .entry = {*run, header.producer, header.sequence, pending->location, header.size}};
+    note_topics(&server->usage, recent);
+    recent =
+        reallocate(recent, sizeof *recent + recent->entry.topic_count * sizeof *recent->topics);
+    vector_push(&replica->recent, recent);
+
+    uint64_t now = server->network->clock.now;
+    server->cached_bytes += weight_of(recent->batch);
+    server->unindexed += 1 + recent->entry.topic_count;
+    server->index_at = MIN(server->index_at, now + INDEX_DELAY);
+    server->applied_at = now;
+}
+
+static bool run_index_job(struct job *job, struct host *host, struct error *error)
+{
+    struct storage_server *server = CONTAINER_OF(job, struct storage_server, indexer.job);
+    vector_each (entry, &server->indexer.entries)
+        index_add(host->index, *entry);
+    return host->index->commit(host->index, error) &&
+           (!server->indexer.completes_checkpoint || checkpoint_flush_index(server, error));
+}
+
+static void index_job_done(struct job *job)
+{
+    struct storage_server *server = CONTAINER_OF(job, struct storage_server, indexer.job);
+    vector_each (entry, &server->indexer.entries) {
+        server_replica(server, (*entry)->run.shard)->indexed++;
+        server->unindexed -= 1 + (*entry)->topic_count;
+    }
+    server->indexer.entries.count = 0;
+    server->indexer.busy = false;
+    if (server->indexer.completes_checkpoint)
+        checkpoint_on_index_flushed(server);
+}
+
+static void gather_synced_entries(struct storage_server *server)
+{
+    uint64_t durable = journal_synced(server->journal);
+    server->index_at = NEVER;
+    vector_each (item, &server->replicas) {
+        const struct replica *replica = *item;
+        for (size_t i = replica->indexed; i < replica->recent.count; i++) {
+            if (replica->recent.items[i]->run_location > durable) {
+                server->index_at = server->network->clock.now + INDEX_DELAY;
+                break;
+            }
+            vector_push(&server->indexer.entries, &replica->recent.items[i]->entry);
+        }
+    }
+}
+
+static void start_index_job_if_due(struct storage_server *server)
+{
+    struct index_job *indexer = &server->indexer;
+    uint64_t durable = journal_synced(server->journal);
+    bool checkpoint_waits = server->draft.state.owner && server->draft.end <= durable;
+    if (indexer->busy || !(checkpoint_waits || server->unindexed >= INDEX_EAGERLY_FROM ||
+                           clock_due(&server->network->clock, server->index_at)))
+        return;
+    gather_synced_entries(server);
+    clock_wake_at(&server->network->clock, server->index_at);
+    if (indexer->entries.count == 0 && !checkpoint_waits)
+        return;
+    indexer->job = (struct job){run_index_job, index_job_done};
+    indexer->completes_checkpoint = checkpoint_waits;
+    indexer->busy = true;
+    server->host->submit(server->host, LANE_UPKEEP, &indexer->job);
+}
+
+/* Drops the oldest batch's bytes, if they can be read back from disk. */
+static bool uncache_one(struct replica *replica)
+{
+    struct storage_server *server = replica->server;
+    if (replica->uncached == replica->recent.count)
+        return false;
+    struct recent *recent = replica->recent.items[replica->uncached];
+    if (recent->entry.location > journal_synced(server->journal))
+        return false;
+    server->cached_bytes -= weight_of(recent->batch);
+    slice_release(&recent->batch);
+    replica->uncached++;
+    return true;
+}
+
+static void evict(struct storage_server *server, size_t cache_bytes)
+{
+    for (bool progress = true; progress && server->cached_bytes > cache_bytes;) {
+        progress = false;
+        vector_each (replica, &server->replicas)
+            progress |= uncache_one(*replica);
+    }
+    vector_each (item, &server->replicas) {
+        struct replica *replica = *item;
+        for (; replica->indexed > 0 && replica->uncached > 0;
+             replica->indexed--, replica->uncached--) {
+            replica->recent_from = run_end(&replica->recent.items[0]->entry.run);
+            free(replica->recent.items[0]);
+            vector_shift(&replica->recent);
+        }
+    }
+}
+
+void recent_advance(struct storage_server *server)
+{
+    start_index_job_if_due(server);
+    bool is_followed =
+        server->cursors && server->cached_bytes > 0 &&
+        !clock_due(&server->network->clock, server->applied_at + KEEP_IDLE_CACHE_FOR);
+    evict(server, is_followed ? server->options.cache_bytes : 0);
+}
+
+bool recent_index_now(struct storage_server *server, struct error *error)
+{
+    gather_synced_entries(server);
+    if (!run_index_job(&server->indexer.job, server->host, error))
+        return false;
+    index_job_done(&server->indexer.job);
+    evict(server, 0);
+    return true;
+}
+
+void recent_free(struct replica *replica)
+{
+    vector_each (recent, &replica->recent) {
+        slice_release(&(*recent)->batch);
+        free(*recent);
+    }
+    vector_free(&replica->recent);
+}

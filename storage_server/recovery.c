@@ -1,0 +1,79 @@
+/* Start-up: the last checkpoint, and the journal since. If the index is older than the
+ * checkpoint, as when it has been deleted, the whole journal is replayed to rebuild it. */
+#include "storage_server/server.h"
+
+/* What --retain frees between two checkpoints, at the speed of a fast disk. */
+enum { SPARE_FILES_MAX = 8 };
+
+static bool replay_batch(struct storage_server *server, const struct journal_entry *entry)
+{
+    struct batch_entry head;
+    if (entry->head.size != sizeof head || !batch_is_intact(entry->body))
+        return false;
+    memcpy(&head, entry->head.data, sizeof head);
+    struct replica *replica = server_replica(server, head.shard);
+    if (replica)
+        replica_add_batch(replica, replica_ensure_segment(replica, head.segment), head.index,
+                          entry->body, entry->location, NULL);
+    return replica != NULL;
+}
+
+static bool replay_run(struct storage_server *server, const struct journal_entry *entry)
+{
+    struct run run;
+    if (entry->body.size != sizeof run)
+        return false;
+    memcpy(&run, entry->body.data, sizeof run);
+    struct replica *replica = server_replica(server, run.shard);
+    if (replica)
+        replica_apply(replica, run, entry->location);
+    return replica != NULL;
+}
+
+static bool replay(void *context, const struct journal_entry *entry, struct error *error)
+{
+    struct storage_server *server = context;
+    bool ok = entry->type == ENTRY_BATCH ? replay_batch(server, entry)
+                                         : entry->type == ENTRY_RUN && replay_run(server, entry);
+    if (!ok)
+        return FAIL(error, ERROR_DAMAGED, "the storage journal holds an entry that makes no sense");
+    return server->cached_bytes < server->options.cache_bytes || recent_index_now(server, error);
+}
+
+static bool load(struct storage_server *server, struct slice state, struct error *error)
+{
+    struct host *host = server->host;
+    uint64_t indexed;
+    if (!index_get_mark(host->index, &indexed, error))
+        return false;
+    if (indexed >= journal_checkpoint_end(server->journal))
+        return checkpoint_adopt(server, state, error) &&
+               journal_replay(server->journal, false, replay, server, error);
+
+    host->note(host, "rebuilding the index from the journal");
+    if (!journal_replay(server->journal, true, replay, server, error) ||
+        !recent_index_now(server, error))
+        return false;
+    index_set_mark(host->index, journal_checkpoint_end(server->journal));
+    return host->index->commit(host->index, error) && host->index->flush(host->index, error) &&
+           checkpoint_adopt(server, state, error);
+}
+
+bool storage_recover(struct storage_server *server, struct error *error)
+{
+    struct journal_options options = {.name = STORAGE_JOURNAL,
+                                      .salt = server->options.store_id,
+                                      .lane = LANE_STORAGE,
+                                      .file_bytes = server->options.file_bytes,
+                                      .write_bytes = server->options.write_bytes,
+                                      .spares_max = SPARE_FILES_MAX};
+    struct slice state;
+    server->journal = journal_open(server->host, &options, &state, error);
+    if (!server->journal)
+        return false;
+    bool ok = load(server, state, error) && recent_index_now(server, error);
+    slice_release(&state);
+    vector_each (replica, &server->replicas)
+        (*replica)->recent_from = (*replica)->mark.position;
+    return ok;
+}

@@ -1,0 +1,120 @@
+/* One server's copy of one shard. It has two parts:
+ *
+ * - The applied prefix: every batch of the shard up to `mark`, each with its position.
+ * - For each segment, the pending batches beyond that, which wait for a run.
+ *
+ * Batches and runs arrive by different routes, in any order, and either may be lost. A run is
+ * applied when it is next and its data is here. Both go to the journal, and replaying that calls
+ * the same functions. Because replicas only ever apply prefixes, any that is ahead can bring
+ * another up to date. */
+#pragma once
+
+#include "ordering/catalogue.h"
+#include "runtime/journal.h"
+#include "storage_server/index.h"
+
+struct session;
+struct scan;
+
+struct pending {
+    uint64_t index;
+    uint32_t count;
+    uint64_t location;
+    struct slice batch;
+    struct session *session; /* That waits for its position, on the writer. */
+};
+
+struct segment {
+    uint64_t id;
+    uint64_t applied;
+    uint64_t synced;                /* Our count in the local cut. */
+    VECTOR(struct pending) pending; /* By index. There are holes where copies were lost. */
+    size_t pending_bytes;
+    bool dropped_copy;
+
+    /* What the catalogue last said: it had `known_count` records by the shard's `known_offset`. */
+    uint64_t known_count, known_offset;
+    uint32_t writer;
+    bool listed; /* False while it is newer than our copy of the catalogue, or once forgotten. */
+    bool sealed;
+};
+
+/* An applied batch, kept in memory until it is in the index and no follower is likely to want it.
+ */
+struct recent {
+    struct slice batch; /* Dropped first. */
+    uint64_t run_location;
+    struct entry entry;
+    uint64_t topics[];
+};
+
+struct replica {
+    struct storage_server *server;
+    uint32_t shard;
+    uint8_t column;
+    VECTOR(struct segment *) segments;
+    struct mark mark;
+    run_vector runs;    /* Not yet applied, by offset. There are holes where some were lost. */
+    struct mark head;   /* Where the shard ends, as the ordering layer last said. */
+    uint64_t watermark; /* The shard has nothing below this position that is not applied. */
+
+    /* recent.c */
+    VECTOR(struct recent *) recent;
+    size_t indexed, uncached; /* How many of those are in the index, and have no batch. */
+    uint64_t recent_from;     /* All that is applied from this position on is among them. */
+
+    /* sessions.c and replication.c */
+    struct segment *own; /* The open segment that this process writes. */
+    uint64_t own_nonce, own_end;
+    uint64_t copied[COPIES_MAX]; /* How far it has been sent to each column. */
+
+    /* uplink.c */
+    uint64_t synced_offset, syncing_offset, syncing_location;
+    uint64_t ask_for_runs_at;
+
+    /* catch_up.c */
+    uint64_t stuck_offset, fetch_at;
+    uint32_t fetch_column;
+    struct scan *serving[COPIES_MAX];
+    struct mark serving_to[COPIES_MAX];
+};
+
+enum storage_entry_type { ENTRY_BATCH = 1, ENTRY_RUN };
+
+/* The head of an ENTRY_BATCH, whose body is the batch. An ENTRY_RUN's body is a struct run. */
+struct batch_entry {
+    uint64_t segment, index, shard;
+};
+
+/* Not yet in the journal: write it there. */
+#define NO_LOCATION UINT64_C(0)
+
+struct segment *replica_find_segment(const struct replica *replica, uint64_t id);
+struct segment *replica_ensure_segment(struct replica *replica, uint64_t id);
+
+/* Is it sealed, with all its ordered records applied? Then nothing more is wanted of it. */
+bool segment_is_settled(const struct replica *replica, const struct segment *segment);
+
+/* The first pending batch at or after this index. */
+size_t segment_search(const struct segment *segment, uint64_t index);
+
+/* Keeps an intact batch, unless it is here already. */
+void replica_add_batch(struct replica *replica, struct segment *segment, uint64_t index,
+                       struct slice batch, uint64_t location, struct session *session);
+
+/* Queues a run from the ordering layer, for replica_advance. */
+void replica_add_run(struct replica *replica, const struct run *run);
+
+/* Applies a run now. What lies before it, or is missing from it, must be known to be trimmed. */
+void replica_apply(struct replica *replica, struct run run, uint64_t location);
+
+/* Treats the segment's records below this count as applied. */
+void segment_skip_to(struct replica *replica, struct segment *segment, uint64_t count);
+
+/* Applies the queued runs that can be, and drops what seals have made useless. */
+void replica_advance(struct replica *replica);
+
+/* Has something been ordered for which we have no run? */
+bool replica_lacks_run(const struct replica *replica);
+
+void replica_free(struct replica *replica);

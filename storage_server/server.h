@@ -1,0 +1,138 @@
+/* A storage server's state, and what the files of this folder offer each other. */
+#pragma once
+
+#include "base/check.h"
+#include "storage_server/replica.h"
+#include "storage_server/storage_server.h"
+#include "storage_server/usage.h"
+#include "wire/batch.h"
+#include "wire/link.h"
+
+#define STORAGE_JOURNAL "storage"
+
+/* The parent in the aggregator tree of one or more of our shards. */
+struct uplink {
+    struct storage_server *server;
+    uint32_t aggregator;
+    struct link link;
+    bool has_news;
+};
+
+/* A checkpoint, on its way through the index to the journal. */
+struct draft_checkpoint {
+    struct slice state; /* Empty while there is none. */
+    uint64_t replay_from, end;
+    VECTOR(struct file_use) released;
+};
+
+/* Adds entries to the index, off the path of appends. */
+struct index_job {
+    struct job job;
+    VECTOR(const struct entry *) entries;
+    bool completes_checkpoint;
+    bool busy;
+};
+
+struct storage_server {
+    struct host *host;
+    struct network *network;
+    struct storage_options options;
+    struct journal *journal;
+    VECTOR(struct replica *) replicas; /* By shard. */
+
+    /* uplink.c */
+    VECTOR(struct uplink *) uplinks;
+    struct link to_catalogue;
+    bool wants_sync, syncing;
+    bool has_catalogue; /* Until then we do not know what is trimmed, and answer nobody. */
+    uint64_t version;
+    struct trims trims;
+    uint64_t counted_through; /* The journal location as of which the local cut is right. */
+    uint64_t heard_order_at;
+
+    /* replication.c */
+    VECTOR(struct link *) peers; /* By node number. */
+
+    struct session *sessions;
+    uint64_t last_session, next_session_marks;
+    bool has_ungranted_session;
+    struct resolution *resolutions;
+    struct cursor *cursors;
+    struct scan *scans;
+
+    /* recent.c and checkpoint.c */
+    size_t cached_bytes;
+    size_t unindexed; /* Keys, not batches. */
+    uint64_t index_at, applied_at;
+    struct index_job indexer;
+    struct usage usage;
+    struct draft_checkpoint draft;
+    uint64_t released_as_of; /* The catalogue version at the last look for files to release. */
+};
+
+/* What a batch counts against a limit of bytes: small ones cost more than their size. */
+static inline size_t weight_of(struct slice batch)
+{
+    return batch.size + 256;
+}
+
+/* server.c */
+struct replica *server_replica(const struct storage_server *server, uint64_t shard);
+bool server_has_room(const struct storage_server *server);
+
+/* uplink.c: reports up, runs down, and our copy of the catalogue. */
+void uplinks_init(struct storage_server *server);
+void uplinks_advance(struct storage_server *server);
+void uplinks_free(struct storage_server *server);
+
+/* sessions.c: appends from producers. */
+void sessions_accept(struct storage_server *server, struct connection *connection);
+void sessions_advance(struct storage_server *server);
+void sessions_end_all(struct replica *replica);
+/* Stops a session of our own segment, if it is still going. */
+void sessions_end(struct replica *replica, uint64_t session);
+void session_on_ordered(struct session *session, uint64_t sequence, uint64_t position);
+void session_on_dropped(struct session *session);
+
+/* resolve.c: which of a lost session's batches are in? */
+void resolve_begin(struct storage_server *server, struct connection *connection,
+                   const struct msg_resolve *resolve);
+void resolve_advance(struct storage_server *server);
+void on_close_session(struct replica *replica, uint32_t from,
+                      const struct msg_close_session *request);
+void on_session_closed(struct storage_server *server, const struct msg_session_closed *closed);
+
+/* replication.c: copies between the servers of a shard. */
+void replication_init(struct storage_server *server);
+void replication_accept(struct storage_server *server, struct connection *connection);
+void replication_advance(struct storage_server *server);
+void replication_free(struct storage_server *server);
+/* NULL for ourselves, and for a node that shares no shard with us. */
+struct link *peer_link(const struct storage_server *server, uint32_t node);
+struct link *column_link(const struct replica *replica, uint32_t column);
+
+/* catch_up.c: ordered batches from a replica that is ahead. */
+void on_fetch(struct replica *replica, uint32_t column, const struct msg_fetch *fetch);
+bool on_fetched(struct replica *replica, const struct msg_fetched *fetched, struct slice batches);
+void catch_up_advance(struct replica *replica);
+
+/* cursors.c: subscriptions. */
+void cursors_accept(struct storage_server *server, struct connection *connection);
+void cursors_advance(struct storage_server *server);
+
+/* recent.c: applied batches on their way into the index. It takes over the pending batch. */
+void recent_add(struct replica *replica, const struct run *run, const struct pending *pending,
+                uint64_t run_location);
+void recent_advance(struct storage_server *server);
+/* Blocks, for recovery. */
+bool recent_index_now(struct storage_server *server, struct error *error);
+void recent_free(struct replica *replica);
+
+/* checkpoint.c and recovery.c */
+void checkpoint_advance(struct storage_server *server);
+/* Runs in the index job, after its entries. */
+bool checkpoint_flush_index(struct storage_server *server, struct error *error);
+void checkpoint_on_index_flushed(struct storage_server *server);
+void checkpoint_free_draft(struct storage_server *server);
+bool checkpoint_adopt(struct storage_server *server, struct slice state, struct error *error);
+bool storage_recover(struct storage_server *server, struct error *error);

@@ -1,0 +1,28 @@
+/* The storage role: this node's replica of each shard that it serves, on one journal. */
+#pragma once
+
+#include "runtime/host.h"
+
+struct storage_options {
+    uint64_t store_id;
+    size_t file_bytes, write_bytes; /* As in struct journal_options. */
+    size_t checkpoint_bytes;        /* Journal between checkpoints: what a restart replays. */
+    size_t window_bytes;            /* Unordered data of one writer, and unsynced data in all. */
+    size_t cache_bytes;             /* Recent batches kept for readers, while there are any. */
+    size_t scan_bytes;              /* One read from disk. */
+};
+
+struct storage_server;
+
+/* Gives a new data directory its empty journal. Without that, a node is not a copy. */
+bool storage_create(struct disk *disk, struct error *error);
+
+/* Recovers from disk, blocking, and rebuilds the index if it has to. NULL on failure. */
+struct storage_server *storage_open(struct host *host, const struct storage_options *options,
+                                    struct error *error);
+void storage_destroy(struct storage_server *server);
+
+/* Takes a connection for SERVICE_REPLICATION, SERVICE_SESSION or SERVICE_READ. */
+void storage_accept(struct storage_server *server, struct connection *connection,
+                    enum service service);
+void storage_advance(struct storage_server *server);

@@ -1,0 +1,22 @@
+/* Which positions of which topics each journal file is needed for. A file is needed for the
+ * batches in it, and for those whose runs are in it. It can go once all of those are trimmed. */
+#pragma once
+
+#include "ordering/trims.h"
+
+struct topic_use {
+    struct file_use use;
+    char *topic; /* Empty for topics that did not fit, which only a trim of the whole log frees. */
+};
+
+struct usage {
+    VECTOR(struct topic_use) uses; /* By file. */
+};
+
+void usage_note(struct usage *usage, const char *topic, struct file_use use);
+
+/* If nothing in the file is needed any more, forgets it, and gives the positions that it held. */
+bool usage_release(struct usage *usage, const struct trims *trims, uint32_t file,
+                   struct file_use *held);
+
+void usage_free(struct usage *usage);

@@ -1,0 +1,142 @@
+#include "cli/command.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "cli/units.h"
+#include "wire/names.h"
+
+const struct command *current_command;
+
+static void complain(const char *format, va_list arguments)
+{
+    fflush(stdout);
+    fputs("cutlog: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+}
+
+void usage_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    complain(format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "Try `cutlog %s%s--help`.\n", current_command ? current_command->name : "",
+            current_command ? " " : "");
+    exit(EXIT_USAGE);
+}
+
+int failure(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    complain(format, arguments);
+    va_end(arguments);
+    return EXIT_FAILED;
+}
+
+static uint32_t timeout_option(void)
+{
+    uint64_t duration;
+    if (!parse_duration(optarg, &duration) || duration < MILLISECOND ||
+        duration / MILLISECOND > UINT32_MAX)
+        usage_error("--timeout takes a duration such as 500ms, 30s or 5m, not \"%s\"", optarg);
+    return (uint32_t)(duration / MILLISECOND);
+}
+
+int next_option(int argc, char **argv, const struct option *options, struct client_flags *flags)
+{
+    for (;;) {
+        int option = getopt_long(argc, argv, ":h", options, NULL);
+        if (option == OPTION_HELP) {
+            printf("%s.\n\n%s", current_command->summary, current_command->help);
+            exit(finish_output(EXIT_DONE));
+        } else if (option == ':') {
+            usage_error("%s needs a value", argv[optind - 1]);
+        } else if (option == '?' && strncmp(argv[optind - 1], "--", 2) == 0) {
+            usage_error("unknown option %s", argv[optind - 1]);
+        } else if (option == '?') {
+            usage_error("unknown option -%c", optopt);
+        } else if (flags && option == OPTION_URL) {
+            flags->url = optarg;
+        } else if (flags && option == OPTION_JSON) {
+            flags->json = true;
+        } else if (flags && option == OPTION_TIMEOUT) {
+            flags->options.timeout_ms = timeout_option();
+        } else {
+            return option;
+        }
+    }
+}
+
+const char *next_operand(int argc, char **argv)
+{
+    return optind < argc ? argv[optind++] : NULL;
+}
+
+void expect_no_more_operands(int argc, char **argv)
+{
+    if (optind < argc)
+        usage_error("unexpected argument \"%s\"", argv[optind]);
+}
+
+uint64_t number_option(const char *name, uint64_t lowest, uint64_t highest)
+{
+    uint64_t value;
+    if (parse_number(optarg, &value) && value >= lowest && value <= highest)
+        return value;
+    if (highest >= INT64_MAX)
+        usage_error("--%s takes a whole number from %" PRIu64 ", not \"%s\"", name, lowest, optarg);
+    usage_error("--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not \"%s\"", name,
+                lowest, highest, optarg);
+}
+
+uint64_t bytes_option(const char *name, uint64_t lowest, uint64_t highest)
+{
+    uint64_t value;
+    if (!parse_bytes(optarg, &value) || value < lowest)
+        usage_error("--%s takes a size such as 128, 4K or 2G, not \"%s\"", name, optarg);
+    if (value > highest)
+        usage_error("--%s %s is over the limit of %" PRIu64 " bytes", name, optarg, highest);
+    return value;
+}
+
+void tag_option(struct tag_list *list)
+{
+    struct error error;
+    if (list->count == TAGS_MAX)
+        exit(failure("more tags than the limit of %d", TAGS_MAX));
+    if (!name_is_valid("tag", optarg, &error))
+        exit(failure("%s", error.message));
+    list->tags[list->count++] = optarg;
+}
+
+cutlog *open_client(const struct client_flags *flags)
+{
+    cutlog *log;
+    cutlog_status status = cutlog_open(flags->url, &flags->options, &log);
+    if (status == CUTLOG_INVALID)
+        usage_error("%s", cutlog_error());
+    if (status != CUTLOG_OK)
+        failure("%s\nStart a local one with `cutlog dev`, or name one with --url.", cutlog_error());
+    return log;
+}
+
+void print_json(json_t *value)
+{
+    json_dumpf(value, stdout, JSON_COMPACT | JSON_REAL_PRECISION(12));
+    putchar('\n');
+    json_decref(value);
+}
+
+int finish_output(int status)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return failure("cannot write the output: %s", strerror(errno));
+    return status;
+}

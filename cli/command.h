@@ -1,0 +1,78 @@
+/* What the subcommands share: options, help, errors and exit statuses. */
+#pragma once
+
+#include <getopt.h>
+#include <jansson.h>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "client/cutlog.h"
+
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+
+struct command {
+    const char *name;
+    const char *summary;
+    const char *help;
+    /* argv[0] is the command's name. Returns the exit status. */
+    int (*run)(int argc, char **argv);
+};
+
+extern const struct command dev_command, init_command, serve_command, append_command, read_command,
+    trim_command, status_command, bench_append_command;
+
+/* The one that is running. */
+extern const struct command *current_command;
+
+/* Options that the commands which use a cluster have in common. */
+enum { OPTION_HELP = 'h', OPTION_URL = 256, OPTION_JSON, OPTION_TIMEOUT };
+#define HELP_OPTION                                                                                \
+    {                                                                                              \
+        "help", no_argument, NULL, OPTION_HELP                                                     \
+    }
+#define CLIENT_OPTIONS                                                                             \
+    {"url", required_argument, NULL, OPTION_URL}, {"json", no_argument, NULL, OPTION_JSON},        \
+        {"timeout", required_argument, NULL, OPTION_TIMEOUT}, HELP_OPTION
+#define URL_HELP                                                                                   \
+    "  --url HOST:PORT,...  The cluster (default: $CUTLOG_URL, or that of `cutlog dev`)\n"
+#define CLIENT_HELP                                                                                \
+    URL_HELP                                                                                       \
+    "  --timeout DURATION   How long to wait without progress (default: 30s)\n"
+
+struct client_flags {
+    const char *url;
+    bool json;
+    cutlog_options options;
+};
+
+/* Returns the next of the command's own options, or -1. It deals with help, mistakes and, if
+ * `flags` is not NULL, the client options. */
+int next_option(int argc, char **argv, const struct option *options, struct client_flags *flags);
+
+/* The next word that is not an option, or NULL. */
+const char *next_operand(int argc, char **argv);
+void expect_no_more_operands(int argc, char **argv);
+
+/* These exit if the option's value makes no sense. */
+uint64_t number_option(const char *name, uint64_t lowest, uint64_t highest);
+uint64_t bytes_option(const char *name, uint64_t lowest, uint64_t highest);
+
+struct tag_list {
+    const char *tags[TAGS_MAX];
+    size_t count;
+};
+void tag_option(struct tag_list *list);
+
+__attribute__((noreturn, format(printf, 1, 2))) void usage_error(const char *format, ...);
+
+/* Prints the message, and returns EXIT_FAILED. */
+__attribute__((format(printf, 1, 2))) int failure(const char *format, ...);
+
+/* NULL, after printing why, if there is no cluster. */
+cutlog *open_client(const struct client_flags *flags);
+
+/* Prints it on one line, and frees it. */
+void print_json(json_t *value);
+
+/* Flushes standard output. Returns `status`, unless the output could not be written. */
+int finish_output(int status);

@@ -1,0 +1,320 @@
+/* Reads and checks a configuration file. */
+#include <confuse.h>
+#include <errno.h>
+#include <libgen.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+#include "cli/config.h"
+#include "cli/units.h"
+#include "wire/address.h"
+
+#define FILE_BYTES_MAX (16 * MIB)
+
+/* libconfuse's callbacks take no context. */
+static struct {
+    const char *path;
+    struct error *error;
+} reading;
+
+__attribute__((format(printf, 2, 0))) static void report(int line, const char *format,
+                                                         va_list arguments)
+{
+    char text[sizeof reading.error->message];
+    vsnprintf(text, sizeof text, format, arguments);
+    error_set(reading.error, ERROR_INVALID, "%s:%d: %s", reading.path, MAX(line, 1), text);
+}
+
+__attribute__((format(printf, 2, 3))) static bool wrong(int line, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    report(line, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+__attribute__((format(printf, 2, 0))) static void on_syntax_error(cfg_t *place, const char *format,
+                                                                  va_list arguments)
+{
+    report(place->line, format, arguments);
+}
+
+/* A value, with the line that it is on. */
+struct setting {
+    int line;
+    char text[];
+};
+
+static int keep_setting(cfg_t *place, cfg_opt_t *option, const char *text, void *result)
+{
+    (void)option;
+    size_t size = strlen(text) + 1;
+    struct setting *setting = reallocate(NULL, sizeof *setting + size);
+    setting->line = place->line;
+    memcpy(setting->text, text, size);
+    *(void **)result = setting;
+    return 0;
+}
+
+#define SETTING(name) CFG_PTR_CB(name, NULL, CFGF_NODEFAULT, keep_setting, free)
+#define SETTINGS(name) CFG_PTR_LIST_CB(name, NULL, CFGF_NODEFAULT, keep_setting, free)
+
+static const struct setting *setting_of(cfg_t *section, const char *name, unsigned index)
+{
+    return index < cfg_size(section, name) ? cfg_getnptr(section, name, index) : NULL;
+}
+
+static bool check_number(cfg_t *section, size_t expected)
+{
+    uint64_t number;
+    return (parse_number(cfg_title(section), &number) && number == expected) ||
+           wrong(section->line, "expected %s %zu here, not %s: number them in order from 0",
+                 section->name, expected, cfg_title(section));
+}
+
+static bool read_roles(cfg_t *node, uint32_t *roles)
+{
+    *roles = cfg_size(node, "roles") ? 0 : ROLE_STORAGE | ROLE_ORDERING;
+    const struct setting *role;
+    for (unsigned i = 0; (role = setting_of(node, "roles", i)); i++) {
+        size_t bit = 0;
+        while (bit < ROLE_COUNT && strcasecmp(role->text, role_names[bit]) != 0)
+            bit++;
+        if (bit == ROLE_COUNT)
+            return wrong(role->line, "a role is storage, ordering or aggregator, not \"%s\"",
+                         role->text);
+        *roles |= 1U << bit;
+    }
+    return true;
+}
+
+static char *read_address(const struct setting *setting)
+{
+    struct error error;
+    bool is_localhost = strncasecmp(setting->text, "localhost:", 10) == 0;
+    char *text =
+        is_localhost ? format_string("127.0.0.1%s", setting->text + 9) : copy_string(setting->text);
+    struct addrinfo *resolved = address_resolve(text, AI_NUMERICHOST, &error);
+    char *address = resolved && address_is_loopback(resolved) ? address_format(resolved) : NULL;
+    if (!address)
+        wrong(setting->line,
+              "\"%s\" is not a loopback address such as 127.0.0.1:%d; cutlog has no "
+              "authentication, so it listens nowhere else",
+              setting->text, DEFAULT_PORT);
+    if (resolved)
+        freeaddrinfo(resolved);
+    free(text);
+    return address;
+}
+
+static bool is_unique(const struct layout *layout, int line)
+{
+    const struct layout_node *last = &vector_last(&layout->nodes);
+    for (const struct layout_node *node = layout->nodes.items; node < last; node++)
+        if (strcmp(node->address, last->address) == 0 ||
+            strcmp(node->directory, last->directory) == 0)
+            return wrong(line, "node %td has the same address or data directory",
+                         node - layout->nodes.items);
+    return true;
+}
+
+static bool read_node(cfg_t *node, const char *base, struct layout *layout)
+{
+    uint32_t roles;
+    const struct setting *address = setting_of(node, "address", 0),
+                         *data = setting_of(node, "data", 0);
+    if (!check_number(node, layout->nodes.count) || !read_roles(node, &roles))
+        return false;
+    if (!address)
+        return wrong(node->line, "node %zu has no address", layout->nodes.count);
+    char *numeric = read_address(address);
+    if (!numeric)
+        return false;
+    char *directory = !data ? format_string("%s/node-%zu", base, layout->nodes.count)
+                      : data->text[0] == '/' ? copy_string(data->text)
+                                             : format_string("%s/%s", base, data->text);
+    layout_add_node(layout, numeric, directory, roles);
+    free(numeric);
+    free(directory);
+    if (layout->voters.count > VOTERS_MAX)
+        return wrong(node->line, "at most %d nodes can have the ordering role", VOTERS_MAX);
+    if (layout->nodes.count > NODES_MAX)
+        return wrong(node->line, "a cluster has at most %d nodes", NODES_MAX);
+    return is_unique(layout, address->line);
+}
+
+/* An absent setting leaves `node` as it is. */
+static bool read_reference(const struct setting *setting, const struct layout *layout,
+                           enum role role, uint32_t *node)
+{
+    uint64_t number;
+    if (!setting)
+        return true;
+    if (!parse_number(setting->text, &number) || number >= layout->nodes.count)
+        return wrong(setting->line, "there is no node %s", setting->text);
+    if (!(layout->nodes.items[number].roles & role))
+        return wrong(setting->line, "node %s does not have the %s role", setting->text,
+                     role_names[__builtin_ctz(role)]);
+    *node = (uint32_t)number;
+    return true;
+}
+
+static bool read_parents(cfg_t *file, struct layout *layout)
+{
+    struct layout_node *nodes = layout->nodes.items;
+    for (uint32_t i = 0; i < layout->nodes.count; i++) {
+        const struct setting *parent = setting_of(cfg_getnsec(file, "node", i), "parent", 0);
+        if (!parent)
+            continue;
+        if (!(nodes[i].roles & ROLE_AGGREGATOR))
+            return wrong(parent->line, "only an aggregator has a parent");
+        if (!read_reference(parent, layout, ROLE_AGGREGATOR, &nodes[i].parent))
+            return false;
+        for (uint32_t above = nodes[i].parent; above != NO_NODE; above = nodes[above].parent)
+            if (above == i)
+                return wrong(parent->line, "the aggregators form a loop");
+    }
+    return true;
+}
+
+static bool read_shard(cfg_t *section, struct config *config)
+{
+    struct layout *layout = &config->layout;
+    struct layout_shard shard = {.aggregator = NO_NODE};
+    if (!check_number(section, layout->shards.count))
+        return false;
+    if (cfg_size(section, "servers") != layout->copies)
+        return wrong(section->line,
+                     "with failures = %u and policy = %s, a shard has %u servers, not %u",
+                     layout->failures, policy_name(config->policy), layout->copies,
+                     cfg_size(section, "servers"));
+    for (uint32_t column = 0; column < layout->copies; column++) {
+        const struct setting *server = setting_of(section, "servers", column);
+        if (!read_reference(server, layout, ROLE_STORAGE, &shard.servers[column]))
+            return false;
+        for (uint32_t earlier = 0; earlier < column; earlier++)
+            if (shard.servers[earlier] == shard.servers[column])
+                return wrong(server->line, "node %s is listed twice", server->text);
+    }
+    if (!read_reference(setting_of(section, "aggregator", 0), layout, ROLE_AGGREGATOR,
+                        &shard.aggregator))
+        return false;
+    vector_push(&layout->shards, shard);
+    return true;
+}
+
+static bool read_redundancy(cfg_t *file, struct config *config)
+{
+    struct layout *layout = &config->layout;
+    const struct setting *policy = setting_of(file, "policy", 0),
+                         *failures = setting_of(file, "failures", 0);
+    uint64_t f = layout->nodes.count > 1;
+    int line = failures ? failures->line : file->line;
+    if (policy && !parse_policy(policy->text, &config->policy))
+        return wrong(policy->line, "the policy is mask, finalize or replace, not \"%s\"",
+                     policy->text);
+    if (failures && (!parse_number(failures->text, &f) || f > COPIES_MAX / 2))
+        return wrong(line, "failures is a number from 0 to %d, not \"%s\"", COPIES_MAX / 2,
+                     failures->text);
+    layout->failures = (uint32_t)f;
+    layout->copies = policy_copies(config->policy, layout->failures);
+
+    size_t servers = 0;
+    vector_each (node, &layout->nodes)
+        servers += (node->roles & ROLE_STORAGE) != 0;
+    if (layout->voters.count < 2 * f + 1 || servers < layout->copies)
+        return wrong(
+            line, "failures = %u needs %u ordering and %u storage nodes, but there are %zu and %zu",
+            layout->failures, 2 * layout->failures + 1, layout->copies, layout->voters.count,
+            servers);
+    return true;
+}
+
+static bool read_cluster(cfg_t *file, const char *base, struct config *config)
+{
+    if (cfg_size(file, "node") == 0)
+        return wrong(file->line, "there is no node, such as: node 0 { address = \"127.0.0.1:%d\" }",
+                     DEFAULT_PORT);
+    for (unsigned i = 0; i < cfg_size(file, "node"); i++)
+        if (!read_node(cfg_getnsec(file, "node", i), base, &config->layout))
+            return false;
+    if (!read_parents(file, &config->layout) || !read_redundancy(file, config))
+        return false;
+    for (unsigned i = 0; i < cfg_size(file, "shard"); i++)
+        if (!read_shard(cfg_getnsec(file, "shard", i), config))
+            return false;
+    if (config->layout.shards.count == 0)
+        config_add_default_shards(&config->layout, 0);
+    return true;
+}
+
+static bool parse(const char *text, const char *base, struct config *config)
+{
+    cfg_opt_t node[] = {SETTING("address"), SETTING("data"), SETTINGS("roles"), SETTING("parent"),
+                        CFG_END()};
+    cfg_opt_t shard[] = {SETTINGS("servers"), SETTING("aggregator"), CFG_END()};
+    int numbered = CFGF_MULTI | CFGF_TITLE | CFGF_NO_TITLE_DUPES;
+    cfg_opt_t top[] = {SETTING("failures"), SETTING("policy"), CFG_SEC("node", node, numbered),
+                       CFG_SEC("shard", shard, numbered), CFG_END()};
+    cfg_t *file = cfg_init(top, CFGF_NOCASE);
+    cfg_set_error_function(file, on_syntax_error);
+    wrong(1, "the file cannot be parsed");
+    bool ok = cfg_parse_buf(file, text) == CFG_SUCCESS && read_cluster(file, base, config);
+    cfg_free(file);
+    return ok;
+}
+
+/* libconfuse 3.3 counts a comment's line three times, so it is shown none. */
+static void blank_comments(char *text)
+{
+    char quote = 0;
+    for (char *at = text; *at; at++) {
+        if (!quote && *at == '#')
+            memset(at, ' ', strcspn(at, "\n"));
+        else if (quote && *at == '\\' && at[1])
+            at++;
+        else if (*at == quote)
+            quote = 0;
+        else if (!quote && (*at == '"' || *at == '\''))
+            quote = *at;
+    }
+}
+
+static char *read_text(const char *path, struct error *error)
+{
+    FILE *in = fopen(path, "re");
+    char *text = reallocate(NULL, FILE_BYTES_MAX + 1);
+    size_t size = in ? fread(text, 1, FILE_BYTES_MAX, in) : 0;
+    text[size] = '\0';
+    bool ok = in && !ferror(in)
+                  ? true
+                  : FAIL(error, ERROR_INVALID, "cannot read %s: %s", path, strerror(errno));
+    if (ok && (size == FILE_BYTES_MAX || strlen(text) != size))
+        ok = FAIL(error, ERROR_INVALID, "%s is not UTF-8 text of under %zu MiB", path,
+                  FILE_BYTES_MAX / MIB);
+    if (in)
+        fclose(in);
+    if (ok)
+        return text;
+    free(text);
+    return NULL;
+}
+
+bool config_load(const char *path, struct config *config, struct error *error)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    *config = (struct config){0};
+    reading.path = path;
+    reading.error = error;
+    char *text = read_text(path, error);
+    if (!text)
+        return false;
+    char *absolute = realpath(path, NULL);
+    blank_comments(text);
+    bool ok = parse(text + (strncmp(text, byte_order_mark, 3) == 0 ? 3 : 0),
+                    absolute ? dirname(absolute) : ".", config);
+    free(absolute);
+    free(text);
+    return ok;
+}

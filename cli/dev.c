@@ -1,0 +1,142 @@
+/* `cutlog dev`: chooses or reopens a local cluster, and leaves the running of it to supervisor.c.
+ */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "cli/command.h"
+#include "cli/identity.h"
+#include "cli/supervisor.h"
+#include "runtime/posix_disk.h"
+#include "wire/address.h"
+
+#define CONFIG_FILE "cutlog.conf"
+
+enum { LOCAL_NODES_MAX = 64, LOCAL_SHARDS_MAX = 256 };
+
+/* What is not given is zero. */
+struct request {
+    struct local_cluster cluster;
+    bool has_policy;
+};
+
+static struct request parse_request(int argc, char **argv)
+{
+    static const struct option options[] = {{"data", required_argument, NULL, 'd'},
+                                            {"port", required_argument, NULL, 'p'},
+                                            {"nodes", required_argument, NULL, 'n'},
+                                            {"shards", required_argument, NULL, 's'},
+                                            {"policy", required_argument, NULL, 'P'},
+                                            HELP_OPTION,
+                                            {0}};
+    struct request request = {.cluster = {.directory = "cutlog-dev", .port = DEFAULT_PORT}};
+    for (int option; (option = next_option(argc, argv, options, NULL)) != -1;) {
+        if (option == 'd')
+            request.cluster.directory = optarg;
+        else if (option == 'p')
+            request.cluster.port = (uint16_t)number_option("port", 1, UINT16_MAX - LOCAL_NODES_MAX);
+        else if (option == 'n')
+            request.cluster.nodes = (uint32_t)number_option("nodes", 1, LOCAL_NODES_MAX);
+        else if (option == 's')
+            request.cluster.shards = (uint32_t)number_option("shards", 1, LOCAL_SHARDS_MAX);
+        else if (!parse_policy(optarg, &request.cluster.policy))
+            usage_error("--policy is mask, finalize or replace, not \"%s\"", optarg);
+        request.has_policy |= option == 'P';
+    }
+    expect_no_more_operands(argc, argv);
+    return request;
+}
+
+/* An existing cluster keeps its shape. Only its ports may move. */
+static bool reopen(const struct request *request, const char *path, struct config *config,
+                   struct error *error)
+{
+    const struct local_cluster *wanted = &request->cluster;
+    if (!config_load(path, config, error))
+        return false;
+    struct layout *layout = &config->layout;
+    if ((wanted->nodes && wanted->nodes != layout->nodes.count) ||
+        (wanted->shards && wanted->shards != layout->shards.count) ||
+        (request->has_policy && wanted->policy != config->policy))
+        return FAIL(error, ERROR_INVALID,
+                    "%s holds a cluster made with --nodes %zu --shards %zu --policy %s. Leave "
+                    "those options out "
+                    "to reopen it, or choose another --data",
+                    wanted->directory, layout->nodes.count, layout->shards.count,
+                    policy_name(config->policy));
+    vector_each (node, &layout->nodes) {
+        free(node->address);
+        node->address = format_string("127.0.0.1:%td", wanted->port + (node - layout->nodes.items));
+    }
+    return true;
+}
+
+static bool create(struct local_cluster cluster, const char *directory, struct config *config,
+                   struct error *error)
+{
+    if (!directory_is_empty(directory))
+        return FAIL(error, ERROR_INVALID,
+                    "%s is not empty, and has no " CONFIG_FILE ": choose another --data",
+                    directory);
+    cluster.directory = directory;
+    cluster.nodes = cluster.nodes ? cluster.nodes : 3;
+    config_for_local_cluster(&cluster, config);
+    return identity_create_cluster(config, error);
+}
+
+static bool save_config(struct disk *disk, const struct config *config, struct error *error)
+{
+    char *text = config_text(config);
+    struct slice content = slice_borrow(text, strlen(text));
+    bool ok = disk_save(disk, CONFIG_FILE, &content, 1, error);
+    free(text);
+    return ok;
+}
+
+static bool run_in(const struct request *request, struct disk *disk, const char *directory,
+                   struct error *error)
+{
+    char *path = format_string("%s/" CONFIG_FILE, directory);
+    struct config config = {0};
+    bool ok = (access(path, F_OK) == 0 ? reopen(request, path, &config, error)
+                                       : create(request->cluster, directory, &config, error)) &&
+              save_config(disk, &config, error) && supervise(path, &config.layout, error);
+    layout_free(&config.layout);
+    free(path);
+    return ok;
+}
+
+static int run(int argc, char **argv)
+{
+    struct request request = parse_request(argc, argv);
+    const char *given = request.cluster.directory;
+    struct posix_disk disk;
+    struct error error;
+    if (!make_directories(given, &error) || !posix_disk_open(&disk, given, &error))
+        return failure("%s", error.message);
+    char *directory = realpath(given, NULL);
+    bool ok = directory ? run_in(&request, &disk.disk, directory, &error)
+                        : disk_check(-errno, "find", given, &error);
+    free(directory);
+    posix_disk_close(&disk);
+    return ok ? EXIT_DONE : failure("%s", error.message);
+}
+
+const struct command dev_command = {
+    "dev", "Run a local cluster, with a process for each node",
+    "Usage: cutlog dev [--data DIR] [--port 7600] [--nodes 3] [--shards N] [--policy POLICY]\n"
+    "\n"
+    "Prints a line that starts with \"ready\" once appends work, and runs until it is "
+    "interrupted.\n"
+    "A node that is killed stays down, and the command to restart it is printed.\n"
+    "\n"
+    "  --data DIR       Reopened if it holds a cluster (default: ./cutlog-dev)\n"
+    "  --port PORT      Node i listens on PORT+i\n"
+    "  --nodes N        Three or more survive the loss of one\n"
+    "  --shards N       (default: as many as there are servers for, without sharing any)\n"
+    "  --policy POLICY  mask (three servers to a shard; the default), finalize or replace (two)\n"
+    "\n"
+    "Examples:\n"
+    "  cutlog dev\n"
+    "  cutlog dev --data /tmp/six --port 7700 --nodes 6\n",
+    run};

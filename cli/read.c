@@ -1,0 +1,146 @@
+#include <inttypes.h>
+#include <mbedtls/base64.h>
+
+#include "base/check.h"
+#include "base/memory.h"
+#include "cli/command.h"
+#include "cli/units.h"
+#include "runtime/system.h"
+
+struct request {
+    struct client_flags flags;
+    struct tag_list tags;
+    cutlog_query query;
+    uint64_t limit;
+};
+
+static json_t *base64_of(const cutlog_record *record)
+{
+    size_t size = (record->size / 3 + 1) * 4 + 1;
+    unsigned char *text = reallocate(NULL, size);
+    CHECK(mbedtls_base64_encode(text, size, &size, record->data, record->size) == 0);
+    json_t *value = json_stringn_nocheck((const char *)text, size);
+    free(text);
+    return value;
+}
+
+static void print_record_as_json(const cutlog_record *record)
+{
+    json_t *tags = json_array();
+    for (size_t i = 0; i < record->tag_count; i++)
+        json_array_append_new(tags, json_string(record->tags[i]));
+    json_t *text = json_stringn(record->data, record->size);
+    print_json(json_pack("{sI ss ss so so}", "position", (json_int_t)record->position, "time",
+                         format_time(record->time).text, "topic", record->topic, "tags", tags,
+                         text ? "data" : "data_base64", text ? text : base64_of(record)));
+}
+
+static void print_record(const cutlog_record *record)
+{
+    fwrite_unlocked(record->data, 1, record->size, stdout);
+    putchar_unlocked('\n');
+}
+
+static int print_records(cutlog_subscription *subscription, const struct request *request)
+{
+    static char buffer[256 * KIB];
+    setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
+    cutlog_record record;
+    for (uint64_t printed = 0; printed < request->limit && !ferror_unlocked(stdout);) {
+        cutlog_status status = cutlog_next(subscription, &record, 0);
+        if (status == CUTLOG_TIMEOUT) {
+            fflush(stdout);
+            status = cutlog_next(subscription, &record, -1);
+        }
+        if (status == CUTLOG_END)
+            break;
+        if (status == CUTLOG_GAP) {
+            fprintf(stderr, "cutlog: gap: positions %" PRIu64 " to %" PRIu64 " are trimmed\n",
+                    record.position, record.position + record.size - 1);
+        } else if (status == CUTLOG_OK) {
+            (request->flags.json ? print_record_as_json : print_record)(&record);
+            printed++;
+        } else {
+            return failure("%s", cutlog_error());
+        }
+    }
+    return finish_output(EXIT_DONE);
+}
+
+static int64_t time_option(const char *name)
+{
+    int64_t time;
+    if (!parse_time(optarg, system_wall(), &time))
+        usage_error("--%s takes a time such as 2030-01-31T09:00:00Z, a date such as 2030-01-31, or "
+                    "an age such as "
+                    "10m, not \"%s\"",
+                    name, optarg);
+    return MAX(time, 1); /* 0 would mean no restriction. */
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {{"from", required_argument, NULL, 'f'},
+                                            {"limit", required_argument, NULL, 'l'},
+                                            {"since", required_argument, NULL, 's'},
+                                            {"until", required_argument, NULL, 'u'},
+                                            {"tag", required_argument, NULL, 't'},
+                                            {"follow", no_argument, NULL, 'F'},
+                                            {"system", no_argument, NULL, 'S'},
+                                            CLIENT_OPTIONS,
+                                            {0}};
+    struct request request = {.limit = UINT64_MAX};
+    cutlog_query *query = &request.query;
+    for (int option; (option = next_option(argc, argv, options, &request.flags)) != -1;) {
+        if (option == 'f')
+            query->from = number_option("from", 1, INT64_MAX);
+        else if (option == 'l')
+            request.limit = number_option("limit", 0, INT64_MAX);
+        else if (option == 's')
+            query->since = time_option("since");
+        else if (option == 'u')
+            query->until = time_option("until");
+        else if (option == 't')
+            tag_option(&request.tags);
+        query->follow |= option == 'F';
+        query->system |= option == 'S';
+    }
+    query->topic = next_operand(argc, argv);
+    expect_no_more_operands(argc, argv);
+    query->tags = request.tags.tags;
+    query->tag_count = request.tags.count;
+    if (query->until && query->until <= system_wall())
+        query->follow = false;
+
+    cutlog *log = open_client(&request.flags);
+    if (!log)
+        return EXIT_FAILED;
+    cutlog_subscription *subscription;
+    int status = cutlog_subscribe(log, query, &subscription) == CUTLOG_OK
+                     ? print_records(subscription, &request)
+                     : failure("%s", cutlog_error());
+    cutlog_unsubscribe(subscription);
+    cutlog_close(log);
+    return status;
+}
+
+const struct command read_command = {
+    "read", "Print records, a line each, in the log's order",
+    "Usage: cutlog read [TOPIC] [OPTION]...\n"
+    "\n"
+    "Reads up to the tail as it was at the start. With no topic, reads them all.\n"
+    "\n"
+    "  --from POSITION      Start here (default: the first that is not trimmed)\n"
+    "  --limit N            Stop after N records\n"
+    "  --since TIME         Start at this time: RFC 3339, a date (in UTC), or an age such as 10m\n"
+    "  --until TIME         Stop before this time\n"
+    "  --tag TAG            Only records with this tag; if given again, with all of them\n"
+    "  --follow             Keep waiting for new records, through any outage\n"
+    "  --system             Include the topics that start with $\n"
+    "  --json               Print position, time, topic, tags, and data or "
+    "data_base64\n" CLIENT_HELP "\n"
+    "Examples:\n"
+    "  cutlog read orders --tag order:17\n"
+    "  cutlog read logs/app --since 10m --follow\n"
+    "  cutlog read --from 42 --limit 1 --json\n",
+    run};

@@ -1,0 +1,93 @@
+/* The public calls that append. */
+#include <errno.h>
+#include <semaphore.h>
+
+#include "client/client.h"
+
+static bool choose_shard(const cutlog *log, int *shard, const cutlog_record *records, size_t count)
+{
+    int shard_count = cutlog_shard_count(log);
+    if (*shard == CUTLOG_ANY_SHARD)
+        *shard = log->options.place && count > 0
+                     ? log->options.place(log->options.place_context, records, count, shard_count)
+                     : log->home_shard;
+    return (*shard >= 0 && *shard < shard_count) ||
+           FAIL(client_error(), ERROR_INVALID,
+                "there is no shard %d: the cluster has %d, numbered from 0", *shard, shard_count);
+}
+
+static bool submit(cutlog *log, int shard, const cutlog_record *records,
+                   struct completion completion, bool pipelined)
+{
+    if (!client_is_usable(log, !pipelined) ||
+        !choose_shard(log, &shard, records, completion.records))
+        return false;
+    struct producer *producer = &log->producer;
+    bool in_callback = client_in_callback(log);
+    pthread_mutex_lock(&log->lock);
+    while (producer->weight >= log->options.window_bytes && !in_callback)
+        pthread_cond_wait(&log->progressed, &log->lock);
+    bool ok =
+        producer_append(producer, (uint32_t)shard, records, completion, pipelined, client_error());
+    if (ok && producer_wants_advance(producer) && !in_callback)
+        socket_loop_settle(&log->loop);
+    pthread_mutex_unlock(&log->lock);
+    return ok;
+}
+
+cutlog_status cutlog_append_async(cutlog *log, int shard, const cutlog_record *records,
+                                  size_t count, cutlog_done *done, void *context)
+{
+    return submit(log, shard, records, (struct completion){done, context, count}, true)
+               ? CUTLOG_OK
+               : client_failure();
+}
+
+struct waiter {
+    sem_t finished;
+    cutlog_status status;
+    uint64_t position;
+    struct error *error;
+};
+
+static void wake(void *context, cutlog_status status, uint64_t position)
+{
+    struct waiter *waiter = context;
+    waiter->status = status;
+    waiter->position = position;
+    if (status != CUTLOG_OK)
+        *waiter->error = *client_error();
+    sem_post(&waiter->finished);
+}
+
+cutlog_status cutlog_append(cutlog *log, int shard, const cutlog_record *records, size_t count,
+                            uint64_t *position)
+{
+    struct waiter waiter = {.error = client_error()};
+    sem_init(&waiter.finished, 0, 0);
+    if (submit(log, shard, records, (struct completion){wake, &waiter, count}, false))
+        (void)TEMP_FAILURE_RETRY(sem_wait(&waiter.finished));
+    else
+        waiter.status = client_failure();
+    sem_destroy(&waiter.finished);
+    if (position)
+        *position = waiter.position;
+    return waiter.status;
+}
+
+cutlog_status cutlog_flush(cutlog *log)
+{
+    if (!client_is_usable(log, true))
+        return client_failure();
+    struct producer *producer = &log->producer;
+    pthread_mutex_lock(&log->lock);
+    uint64_t last = producer->last_sequence + (producer->builder.records > 0);
+    while (log->completed_sequence < last)
+        pthread_cond_wait(&log->progressed, &log->lock);
+    struct error failure = producer->halted;
+    producer->halted.code = ERROR_NONE;
+    pthread_mutex_unlock(&log->lock);
+    if (failure.code)
+        *client_error() = failure;
+    return (cutlog_status)failure.code;
+}

@@ -1,0 +1,136 @@
+/* libcutlog: a client for a durable, totally ordered log. docs/library.md is the guide.
+ *
+ * A client may be shared by any number of threads. A subscription belongs to one at a time.
+ * After fork(), the child opens a client of its own and leaves the parent's alone. */
+#ifndef CUTLOG_H
+#define CUTLOG_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef enum cutlog_status {
+    CUTLOG_OK,
+    CUTLOG_INVALID,     /* Refused: the request is wrong, or over a limit. */
+    CUTLOG_UNAVAILABLE, /* Refused: it could not be done now, and nothing was changed. */
+    CUTLOG_UNKNOWN,     /* It may or may not have taken effect. */
+    CUTLOG_TRIMMED,     /* The records have been deleted. */
+    CUTLOG_DAMAGED,     /* No server has a good copy. */
+    CUTLOG_NOT_FOUND,   /* The position is beyond the tail. */
+    /* From cutlog_next alone, and not errors: */
+    CUTLOG_END,
+    CUTLOG_TIMEOUT,
+    CUTLOG_GAP,
+} cutlog_status;
+
+/* Why this thread's last call failed. Valid until its next. */
+const char *cutlog_error(void);
+
+typedef struct cutlog_record {
+    const char *topic; /* Topics and tags are 1 to 255 bytes of UTF-8. */
+    const void *data;
+    size_t size; /* Up to 4 MiB. */
+    const char *const *tags;
+    size_t tag_count; /* Up to 32. */
+    /* Given by the log, and ignored by appends: */
+    uint64_t position;
+    int64_t time; /* Nanoseconds since 1970. It never falls as positions rise. */
+} cutlog_record;
+
+/* Zero means the default for each. */
+typedef struct cutlog_options {
+    uint32_t timeout_ms; /* How long a call waits without progress: 30 s. */
+    size_t window_bytes; /* Appended but not yet acknowledged, before appends block: 16 MiB. */
+    /* Picks the shard, from 0, for CUTLOG_ANY_SHARD. By default a client keeps to a random one. */
+    int (*place)(void *context, const cutlog_record *records, size_t count, int shard_count);
+    void *place_context;
+} cutlog_options;
+
+typedef struct cutlog cutlog;
+
+/* `url` is "host:port[,host:port...]". NULL means $CUTLOG_URL, or else the nodes of `cutlog dev`.
+ * Fails at once if no node is there. `options` may be NULL. */
+cutlog_status cutlog_open(const char *url, const cutlog_options *options, cutlog **log);
+
+/* Waits for pipelined appends. End its subscriptions first. Takes NULL. */
+void cutlog_close(cutlog *log);
+
+int cutlog_shard_count(const cutlog *log);
+
+#define CUTLOG_ANY_SHARD (-1)
+
+/* Appends records (up to 16 MiB, of any topics) at adjacent positions, all or none. A client's
+ * appends land once each, in the order made. `position`, if not NULL, gets the first. */
+cutlog_status cutlog_append(cutlog *log, int shard, const cutlog_record *records, size_t count,
+                            uint64_t *position);
+
+/* Runs on the client's own thread, in the order of the appends. It may call cutlog_error and
+ * cutlog_append_async, but nothing that waits. */
+typedef void cutlog_done(void *context, cutlog_status status, uint64_t position);
+
+/* Copies the records and returns, blocking only while the window is full. If it returns CUTLOG_OK,
+ * `done` (which may be NULL) is called once. After one fails, so do all behind it, until
+ * cutlog_flush has reported the failure: the log never holds a later append without an earlier. */
+cutlog_status cutlog_append_async(cutlog *log, int shard, const cutlog_record *records,
+                                  size_t count, cutlog_done *done, void *context);
+
+/* Waits for the pipelined appends so far, and reports the first failure among them. */
+cutlog_status cutlog_flush(cutlog *log);
+
+/* The last position, or 0. It covers every append that was acknowledged before the call. */
+cutlog_status cutlog_tail(cutlog *log, uint64_t *tail);
+
+/* Deletes the records below a position: of one topic, or of all if `topic` is NULL. */
+cutlog_status cutlog_trim(cutlog *log, const char *topic, uint64_t before);
+
+/* Reads up to 65,536 positions, in any order. `records` gets an array in the same order, to be
+ * freed with free(). */
+cutlog_status cutlog_read(cutlog *log, const uint64_t *positions, size_t count,
+                          cutlog_record **records);
+
+/* Zero means no restriction for each. */
+typedef struct cutlog_query {
+    const char *topic;
+    const char *const *tags; /* A record must have them all. */
+    size_t tag_count;
+    uint64_t from;        /* A position. Without it, the first that is not trimmed. */
+    int64_t since, until; /* Times: since <= time < until. */
+    bool follow;          /* Wait for new records, and do not end at today's tail. */
+    bool system;          /* With no topic, include those that start with "$". */
+} cutlog_query;
+
+typedef struct cutlog_subscription cutlog_subscription;
+
+cutlog_status cutlog_subscribe(cutlog *log, const cutlog_query *query,
+                               cutlog_subscription **subscription);
+
+/* Gives the next record, valid until the next call, waiting for up to `timeout_ms` (-1: for ever).
+ * It never skips. When reading all topics, CUTLOG_GAP says that `record->size` positions from
+ * `record->position` were trimmed by topic; go on reading. CUTLOG_TRIMMED ends the subscription,
+ * with the first position left in `record->position`. */
+cutlog_status cutlog_next(cutlog_subscription *subscription, cutlog_record *record, int timeout_ms);
+
+/* Takes NULL. */
+void cutlog_unsubscribe(cutlog_subscription *subscription);
+
+typedef struct cutlog_node {
+    int id;
+    const char *address, *directory;
+    bool stores, orders, aggregates; /* Its roles. */
+    bool up, leader;
+    int pid; /* 0 unless it is up. */
+} cutlog_node;
+
+/* Asks every node how it is. Free `nodes` with free(); its strings last as long as the client. */
+cutlog_status cutlog_nodes(cutlog *log, cutlog_node **nodes, size_t *count);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif

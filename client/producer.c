@@ -1,0 +1,329 @@
+#include "client/producer.h"
+
+#include "wire/names.h"
+
+/* While fewer batches than this are in flight, a new one goes at once, however small. */
+enum { EAGER_BATCHES = 4 };
+
+/* A server this slow to answer may be cut off from the rest. Another is asked. */
+#define PATIENCE (3 * SECOND)
+#define BATCH_WEIGHT KIB
+
+void producer_init(struct producer *producer, struct network *network, uint64_t timeout,
+                   size_t batch_bytes)
+{
+    *producer = (struct producer){.network = network,
+                                  .id = random_next(&network->random),
+                                  .timeout = timeout,
+                                  .batch_bytes = batch_bytes,
+                                  .sessions = allocate_zeroed(network->layout->shards.count,
+                                                              sizeof(struct producer_session *)),
+                                  .progress_at = NEVER};
+}
+
+static struct record to_record(const cutlog_record *record)
+{
+    return (struct record){record->topic, record->data, record->size, record->tags,
+                           record->tag_count};
+}
+
+/* Checks an append, and gives the most that it can add to a batch. */
+static bool measure(const struct producer *producer, const cutlog_record *records, size_t count,
+                    size_t *size, struct error *error)
+{
+    if (count == 0)
+        return FAIL(error, ERROR_INVALID, "an append needs at least one record");
+    size_t data_bytes = 0;
+    const char *previous = NULL, *known_good = batch_last_topic(&producer->builder);
+    *size = sizeof(struct batch_header);
+    for (size_t i = 0; i < count; i++) {
+        struct record record = to_record(&records[i]);
+        bool is_known = record.topic && known_good &&
+                        (record.topic == known_good || strcmp(record.topic, known_good) == 0);
+        if ((!is_known && !topic_is_writable(record.topic, error)) ||
+            !record_is_within_limits(&record, error))
+            return false;
+        data_bytes += record.size;
+        *size += batch_record_size(&record, previous);
+        previous = known_good = record.topic;
+    }
+    if (data_bytes > APPEND_BYTES_MAX)
+        return FAIL(error, ERROR_INVALID, "an append of %zu bytes is over the limit of %zu MiB",
+                    data_bytes, APPEND_BYTES_MAX / MIB);
+    if (*size > BATCH_BYTES_MAX)
+        return FAIL(
+            error, ERROR_INVALID,
+            "an append of %zu bytes, counting its topics and tags, is over the limit of %zu MiB",
+            *size, BATCH_BYTES_MAX / MIB);
+    return true;
+}
+
+static void close_batch(struct producer *producer)
+{
+    struct outgoing *batch = &producer->open;
+    if (producer->builder.records == 0)
+        return;
+    batch->sequence = ++producer->last_sequence;
+    batch->bytes = batch_finish(&producer->builder, producer->id, batch->sequence);
+    batch->weight += BATCH_WEIGHT;
+    producer->weight += BATCH_WEIGHT;
+    vector_push(&producer->queue, *batch);
+    *batch = (struct outgoing){0};
+    producer->has_new_batch = true;
+}
+
+static void add_completion(struct outgoing *batch, struct completion completion)
+{
+    if (!completion.done && batch->completions.count > 0 && !vector_last(&batch->completions).done)
+        vector_last(&batch->completions).records += completion.records;
+    else
+        vector_push(&batch->completions, completion);
+}
+
+bool producer_append(struct producer *producer, uint32_t shard, const cutlog_record *records,
+                     struct completion completion, bool pipelined, struct error *error)
+{
+    size_t size;
+    if (!measure(producer, records, completion.records, &size, error))
+        return false;
+    if (pipelined && producer->halted.code)
+        return FAIL(error, ERROR_UNAVAILABLE, "refused after an earlier failure: %s",
+                    producer->halted.message);
+
+    struct outgoing *batch = &producer->open;
+    byte_vector *bytes = &producer->builder.bytes;
+    if (batch->shard != shard || bytes->count + size > producer->batch_bytes)
+        close_batch(producer);
+    /* Behind a full batch, this one is likely to fill too, and growing it would copy it. */
+    bool follows_full_batch = producer->queue.count > 0 &&
+                              vector_last(&producer->queue).bytes.size > producer->batch_bytes / 2;
+    if (bytes->count == 0)
+        vector_reserve(bytes, follows_full_batch ? MAX(size, producer->batch_bytes) : size);
+
+    size_t size_before = bytes->count;
+    for (size_t i = 0; i < completion.records; i++) {
+        struct record record = to_record(&records[i]);
+        batch_add(&producer->builder, &record);
+    }
+    size_t weight = bytes->count - size_before + (completion.done ? sizeof completion : 0);
+    add_completion(batch, completion);
+    batch->shard = shard;
+    batch->pipelined |= pipelined;
+    batch->weight += weight;
+    producer->weight += weight;
+    return true;
+}
+
+void describe_outcome(struct error *error, enum error_code outcome, const struct error *cause)
+{
+    error_set(error, outcome, "the append %s: %s",
+              outcome == ERROR_UNKNOWN ? "may or may not be stored" : "was not stored",
+              cause->message);
+}
+
+static void finish_first(struct producer *producer, enum error_code code, uint64_t position)
+{
+    struct outgoing batch = producer->queue.items[0];
+    vector_shift(&producer->queue);
+    producer->sent -= producer->sent > 0;
+    producer->progress_at = producer->attempt_at = producer->network->clock.now;
+    slice_release(&batch.bytes);
+    batch.code = code;
+    batch.position = position;
+    vector_push(&producer->finished, batch);
+    if (code && batch.pipelined && !producer->halted.code)
+        describe_outcome(&producer->halted, code, &producer->failure);
+}
+
+static void fail_all(struct producer *producer)
+{
+    close_batch(producer);
+    while (producer->queue.count > 0)
+        finish_first(producer, producer->sent > 0 ? ERROR_UNKNOWN : ERROR_UNAVAILABLE, 0);
+}
+
+static bool is_sending(const struct producer_session *session)
+{
+    const struct producer *producer = session->producer;
+    return session->is_granted && producer->sent > 0 &&
+           producer->queue.items[0].shard == session->shard;
+}
+
+static void on_resolved(struct producer *producer, const struct msg_resolved *resolved)
+{
+    producer->unresolved = NULL;
+    bool is_unknown = false;
+    while (producer->sent > 0) {
+        uint64_t sequence = producer->queue.items[0].sequence;
+        size_t at = vector_search(&resolved->receipts, receipt, receipt->sequence < sequence);
+        if (at < resolved->receipts.count && resolved->receipts.items[at].sequence == sequence) {
+            finish_first(producer, ERROR_NONE, resolved->receipts.items[at].position);
+        } else if (resolved->complete) {
+            producer->sent = 0;
+        } else {
+            is_unknown = true;
+            error_set(&producer->failure, ERROR_UNKNOWN,
+                      "a connection was lost, and the log was trimmed past it before it came back");
+            finish_first(producer, ERROR_UNKNOWN, 0);
+        }
+    }
+    if (is_unknown)
+        fail_all(producer);
+}
+
+static bool on_stored(struct producer_session *session, const struct msg_stored *stored)
+{
+    struct producer *producer = session->producer;
+    if (stored->sequence) {
+        if (!is_sending(session) || producer->queue.items[0].sequence != stored->sequence)
+            return false;
+        finish_first(producer, ERROR_NONE, stored->position);
+    }
+    session->grant.mark = stored->mark;
+    return true;
+}
+
+static void on_message(void *owner, struct connection *connection, const struct message *message,
+                       struct slice body)
+{
+    (void)body;
+    struct producer_session *session = owner;
+    struct producer *producer = session->producer;
+    bool is_resolving = producer->unresolved == session;
+    if (message->type == MSG_RESOLVED && is_resolving) {
+        on_resolved(producer, &message->resolved);
+        connection_close(connection);
+        link_hurry(&session->link);
+    } else if (message->type == MSG_GRANTED && !is_resolving && !session->is_granted) {
+        session->is_granted = true;
+        session->grant = message->granted;
+    } else if (message->type == MSG_FAILURE) {
+        connection_lost(connection, message->failure.text);
+    } else if (message->type != MSG_STORED || !session->is_granted ||
+               !on_stored(session, &message->stored)) {
+        connection_lost(connection, "its answer makes no sense");
+    }
+}
+
+static void give_up(struct producer_session *session)
+{
+    if (is_sending(session))
+        session->producer->unresolved = session;
+    session->is_granted = false;
+}
+
+static void on_closed(void *owner, struct connection *connection)
+{
+    (void)connection;
+    give_up(owner);
+}
+
+static struct producer_session *session_for(struct producer *producer, uint32_t shard)
+{
+    static const struct handler handler = {.message = on_message, .closed = on_closed};
+    if (producer->sessions[shard])
+        return producer->sessions[shard];
+    struct network *network = producer->network;
+    const uint32_t *servers = network->layout->shards.items[shard].servers;
+    struct producer_session *session = NEW(struct producer_session);
+    session->producer = producer;
+    session->shard = shard;
+    link_init(&session->link, network, SERVICE_SESSION, &handler, session, servers,
+              network->layout->copies);
+    link_prefer(&session->link, servers[random_below(&network->random, network->layout->copies)]);
+    producer->sessions[shard] = session;
+    return session;
+}
+
+static void begin(struct producer_session *session)
+{
+    struct producer *producer = session->producer;
+    const struct msg_granted *grant = &session->grant;
+    producer->attempt_at = producer->network->clock.now;
+    if (producer->unresolved)
+        link_send(&session->link,
+                  MESSAGE(MSG_RESOLVE, .resolve = {session->shard, grant->segment, grant->session,
+                                                   producer->id, grant->mark}));
+    else
+        link_send(&session->link, MESSAGE(MSG_OPEN_SESSION, .open_session = {session->shard}));
+}
+
+static void send_batches(struct producer_session *session)
+{
+    struct producer *producer = session->producer;
+    while (producer->sent < producer->queue.count &&
+           producer->queue.items[producer->sent].shard == session->shard &&
+           link_has_room(&session->link, BATCH_BYTES_MAX))
+        link_send_with(&session->link, MESSAGE(MSG_APPEND),
+                       &producer->queue.items[producer->sent++].bytes, 1);
+}
+
+static void time_out(struct producer_session *session)
+{
+    struct producer *producer = session->producer;
+    const struct error *cause = &session->link.last_error;
+    error_set(&producer->failure, ERROR_UNAVAILABLE, "shard %u stored nothing for %g s (%s)",
+              session->shard, (double)producer->timeout / SECOND,
+              cause->code ? cause->message : "no answer");
+    give_up(session);
+    link_close(&session->link);
+    fail_all(producer);
+}
+
+bool producer_wants_advance(const struct producer *producer)
+{
+    return producer->has_new_batch || producer->queue.count < EAGER_BATCHES;
+}
+
+void producer_advance(struct producer *producer)
+{
+    struct clock *clock = &producer->network->clock;
+    if (producer->queue.count < EAGER_BATCHES)
+        close_batch(producer);
+    producer->has_new_batch = false;
+    if (producer->queue.count == 0) {
+        producer->progress_at = NEVER;
+        return;
+    }
+    if (producer->progress_at == NEVER)
+        producer->progress_at = producer->attempt_at = clock->now;
+
+    struct producer_session *session = producer->unresolved
+                                           ? producer->unresolved
+                                           : session_for(producer, producer->queue.items[0].shard);
+    if (clock_due(clock, producer->progress_at + producer->timeout)) {
+        time_out(session);
+        producer->progress_at = NEVER;
+        return;
+    }
+    if (link_advance(&session->link))
+        begin(session);
+    if (session->is_granted)
+        send_batches(session);
+    if (clock_due(clock, producer->attempt_at + PATIENCE))
+        link_close(&session->link);
+}
+
+void outgoing_complete(struct outgoing *batch)
+{
+    uint64_t position = batch->position;
+    vector_each (completion, &batch->completions) {
+        if (completion->done)
+            completion->done(completion->context, (cutlog_status)batch->code,
+                             batch->code ? 0 : position);
+        position += completion->records;
+    }
+    vector_free(&batch->completions);
+}
+
+void producer_free(struct producer *producer)
+{
+    fail_all(producer);
+    vector_each (batch, &producer->finished)
+        vector_free(&batch->completions);
+    vector_free(&producer->finished);
+    vector_free(&producer->queue);
+    for (size_t shard = 0; shard < producer->network->layout->shards.count; shard++)
+        free(producer->sessions[shard]);
+    free(producer->sessions);
+}

@@ -1,0 +1,158 @@
+/* Turns the shards' queues of sections into one sequence of records. */
+#include <inttypes.h>
+
+#include "client/reader.h"
+#include "wire/names.h"
+
+static bool has_all_tags(const struct record *record, const cutlog_query *query)
+{
+    for (size_t wanted = 0; wanted < query->tag_count; wanted++) {
+        size_t i = 0;
+        while (i < record->tag_count && strcmp(record->tags[i], query->tags[wanted]) != 0)
+            i++;
+        if (i == record->tag_count)
+            return false;
+    }
+    return true;
+}
+
+static void pass(struct reader *reader, uint64_t position)
+{
+    const struct reader_plan *plan = &reader->plan;
+    reader->next = position + 1;
+    if (plan->positions.count > 0)
+        reader->next = ++reader->wanted < plan->positions.count
+                           ? plan->positions.items[reader->wanted]
+                           : plan->end;
+}
+
+static bool next_in_section(struct reader *reader, cutlog_record *out)
+{
+    const cutlog_query *query = &reader->plan.query;
+    struct queued_section *current = &reader->current;
+    struct record record;
+    while (reader->next < reader->plan.end &&
+           section_next(&current->section, &record, reader->tags)) {
+        uint64_t position = current->place.position++;
+        if (position < reader->next)
+            continue;
+        pass(reader, position);
+        bool is_hidden = topic_is_system(record.topic) && !query->system && !query->topic;
+        if (!is_hidden && has_all_tags(&record, query)) {
+            *out = (cutlog_record){record.topic,     record.data, record.size,        record.tags,
+                                   record.tag_count, position,    current->place.time};
+            return true;
+        }
+    }
+    slice_release(&current->section.whole);
+    *current = (struct queued_section){0};
+    return false;
+}
+
+/* The lowest position at which this shard may still have something for us. */
+static uint64_t frontier_of(const struct shard_stream *stream)
+{
+    return stream->queue.count > 0 ? stream->queue.items[0].place.first : stream->watermark;
+}
+
+static cutlog_status fail_trimmed(const struct reader *reader, uint64_t first,
+                                  cutlog_record *record, struct error *error)
+{
+    *record = (cutlog_record){.position = first};
+    error_set(error, ERROR_TRIMMED,
+              "position %" PRIu64 " is trimmed: the first position left is %" PRIu64, reader->next,
+              first);
+    return CUTLOG_TRIMMED;
+}
+
+/* Passes positions at which no shard has anything. Without a filter, only a trim explains that. */
+static bool pass_hole(struct reader *reader, uint64_t end, struct error *error)
+{
+    const struct reader_plan *plan = &reader->plan;
+    if (plan->positions.count > 0)
+        end = reader->next + 1;
+    bool is_filtered = plan->query.topic || (plan->query.since && !reader->has_begun);
+    if (!is_filtered && end > reader->trimmed)
+        return FAIL(error, ERROR_DAMAGED, "no shard has position %" PRIu64,
+                    MAX(reader->next, reader->trimmed));
+    if (plan->positions.count > 0)
+        return FAIL(error, ERROR_TRIMMED, "position %" PRIu64 " is trimmed from its topic",
+                    reader->next);
+    if (!is_filtered && !reader->gap_from)
+        reader->gap_from = reader->next;
+    reader->next = end;
+    return true;
+}
+
+static void take_section(struct reader *reader, struct shard_stream *stream)
+{
+    reader->current = stream->queue.items[0];
+    vector_shift(&stream->queue);
+    stream->queued_bytes -= reader->current.section.whole.size;
+    reader->has_begun = true;
+    int64_t until = reader->plan.query.until;
+    if (until && reader->current.place.time >= until)
+        reader->next = UINT64_MAX;
+}
+
+static cutlog_status report_gap(struct reader *reader, cutlog_record *record)
+{
+    *record =
+        (cutlog_record){.position = reader->gap_from, .size = reader->next - reader->gap_from};
+    reader->gap_from = 0;
+    reader->has_begun = true;
+    return CUTLOG_GAP;
+}
+
+/* The next position is not here. CUTLOG_OK if it has been moved, and is worth another look. */
+static cutlog_status explain_wait(struct reader *reader, cutlog_record *record, struct error *error)
+{
+    unsigned all_replicas = (1U << reader->network->layout->copies) - 1;
+    vector_each (stream, &reader->streams) {
+        if (frontier_of(stream) > reader->next)
+            continue;
+        if (stream->trimmed_before > reader->next) {
+            if (reader->plan.query.from || reader->plan.positions.count || reader->has_begun)
+                return fail_trimmed(reader, stream->trimmed_before, record, error);
+            reader->next = stream->trimmed_before;
+            reader->gap_from = 0;
+            return CUTLOG_OK;
+        }
+        if (stream->damaged_replicas == all_replicas) {
+            *error = stream->damage;
+            return CUTLOG_DAMAGED;
+        }
+    }
+    return CUTLOG_TIMEOUT;
+}
+
+/* Makes the section with the next position current, or moves that position on. */
+static cutlog_status step(struct reader *reader, cutlog_record *record, struct error *error)
+{
+    uint64_t frontier = reader->plan.end;
+    struct shard_stream *ready = NULL;
+    vector_each (stream, &reader->streams) {
+        frontier = MIN(frontier, frontier_of(stream));
+        if (stream->queue.count > 0 && frontier_of(stream) <= reader->next)
+            ready = stream;
+    }
+    if (frontier > reader->next)
+        return pass_hole(reader, frontier, error) ? CUTLOG_OK : (cutlog_status)error->code;
+    bool is_over = reader->next >= reader->plan.end;
+    if (reader->gap_from && (ready || is_over))
+        return report_gap(reader, record);
+    if (is_over)
+        return CUTLOG_END;
+    if (!ready)
+        return explain_wait(reader, record, error);
+    take_section(reader, ready);
+    return CUTLOG_OK;
+}
+
+cutlog_status reader_next(struct reader *reader, cutlog_record *record, struct error *error)
+{
+    cutlog_status status = CUTLOG_OK;
+    while (status == CUTLOG_OK && !next_in_section(reader, record))
+        status = step(reader, record, error);
+    return status;
+}

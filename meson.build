@@ -1,0 +1,81 @@
+project('cutlog', 'c', 'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 1.0',
+  default_options: [
+    'c_std=c11', 'cpp_std=c++17', 'cpp_eh=none', 'cpp_rtti=false',
+    'optimization=2', 'debug=true', 'warning_level=2',
+  ])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-fvisibility=hidden', language: ['c', 'cpp'])
+add_project_arguments('-DCUTLOG_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wvla', '-Wstrict-prototypes', '-Wmissing-prototypes',
+  '-Wno-missing-field-initializers', language: 'c')
+
+threads = dependency('threads')
+isal = dependency('libisal')
+unistring = cc.find_library('unistring')
+nng = cc.find_library('nng')
+rocksdb = dependency('rocksdb')
+confuse = dependency('libconfuse')
+jansson = dependency('jansson')
+mbedcrypto = cc.find_library('mbedcrypto')
+
+subdir('wire')
+
+# What a client needs. It starts no thread when loaded, and links neither nng nor RocksDB.
+client_sources = files(
+  'base/buffer.c', 'base/check.c', 'base/checksum.c', 'base/error.c', 'base/memory.c',
+  'base/sort.c', 'base/vector.c',
+  'wire/address.c', 'wire/batch.c', 'wire/frame.c', 'wire/layout.c', 'wire/link.c',
+  'wire/message.cc', 'wire/names.c', 'wire/network.c',
+  'runtime/system.c',
+  'client/append.c', 'client/census.c', 'client/client.c', 'client/control.c',
+  'client/producer.c', 'client/read.c', 'client/reader_merge.c', 'client/reader_streams.c',
+  'client/socket_loop.c', 'client/subscription.c',
+)
+
+# The server roles. They do no I/O of their own, so the simulator links them too.
+role_sources = files(
+  'runtime/disk.c', 'runtime/journal.c', 'runtime/journal_checkpoint.c',
+  'runtime/journal_replay.c',
+  'paxos/acceptor.c', 'paxos/election.c', 'paxos/leader.c', 'paxos/log.c', 'paxos/paxos.c',
+  'ordering/callers.c', 'ordering/catalogue.c', 'ordering/excerpt.c', 'ordering/ordering.c',
+  'ordering/trims.c',
+  'aggregator/aggregator.c', 'aggregator/tally.c',
+  'storage_server/catch_up.c', 'storage_server/checkpoint.c', 'storage_server/cursors.c',
+  'storage_server/index.c', 'storage_server/recent.c', 'storage_server/recovery.c',
+  'storage_server/replica.c', 'storage_server/replication.c', 'storage_server/resolve.c',
+  'storage_server/scan.c', 'storage_server/server.c', 'storage_server/sessions.c',
+  'storage_server/uplink.c', 'storage_server/usage.c',
+  'cli/node.c',
+)
+
+program_sources = files(
+  'runtime/nng_transport.c', 'runtime/posix_disk.c', 'runtime/process.c', 'runtime/rocks_kv.c',
+  'cli/append.c', 'cli/bench_append.c', 'cli/command.c', 'cli/config.c', 'cli/config_file.c',
+  'cli/dev.c', 'cli/histogram.c', 'cli/identity.c', 'cli/init.c', 'cli/main.c', 'cli/read.c',
+  'cli/serve.c', 'cli/status.c', 'cli/supervisor.c', 'cli/trim.c', 'cli/units.c',
+)
+
+client_dependencies = [threads, isal, unistring]
+client = static_library('client', client_sources, schema_header,
+  dependencies: client_dependencies, pic: true)
+roles = static_library('roles', role_sources)
+internals = declare_dependency(link_with: [roles, client], include_directories: '.',
+  dependencies: client_dependencies)
+
+library = shared_library('cutlog', link_whole: client, dependencies: client_dependencies,
+  link_args: ['-static-libstdc++', '-Wl,--version-script=' + meson.current_source_dir() / 'client/exports.map'],
+  link_depends: 'client/exports.map', version: '0.1.0', install: true)
+libcutlog = declare_dependency(link_with: library, include_directories: 'client')
+install_headers('client/cutlog.h')
+import('pkgconfig').generate(library, description: 'Client for the cutlog shared log')
+
+cutlog = executable('cutlog', program_sources,
+  dependencies: [internals, nng, rocksdb, confuse, jansson, mbedcrypto], install: true)
+
+hello = executable('hello', 'examples/hello.c', dependencies: libcutlog)
+
+subdir('tests')

@@ -1,6 +1,7 @@
 /* The public calls that append. */
 #include <errno.h>
 #include <semaphore.h>
+#include <unistd.h>
 
 #include "client/client.h"
 

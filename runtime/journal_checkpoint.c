@@ -127,13 +127,14 @@ void journal_checkpoint(struct journal *journal, const struct journal_checkpoint
     }
     CHECK(released == checkpoint->release.count);
     journal->files.count = kept;
-    journal->replay_from = checkpoint->replay_from;
+    /* A replay of everything can revive entries that were given up, among files that are gone. */
+    journal->replay_from = MAX(journal->replay_from, checkpoint->replay_from);
     journal->checkpoint_end = checkpoint->end;
 
-    size_t older = count_files_before(journal, location_file(checkpoint->replay_from));
+    size_t older = count_files_before(journal, location_file(journal->replay_from));
     journal->upkeep.checkpoint = encode(
         &(struct msg_journal_checkpoint){
-            checkpoint->replay_from, checkpoint->end, {journal->files.items, older}},
+            journal->replay_from, checkpoint->end, {journal->files.items, older}},
         checkpoint->state);
     vector_append(&journal->upkeep.released, checkpoint->release.items, released);
 }

@@ -9,7 +9,7 @@ struct replay {
     struct journal *journal;
     journal_visitor *visit;
     void *context;
-    uint64_t from; /* Entries before this are checked, but not visited. */
+    uint64_t from; /* Entries that end by here are checked, but not visited. */
     uint64_t end;  /* Of the last good write. */
     bool chained;  /* The next write must name `end` as its predecessor. */
     u32_vector found;
@@ -61,7 +61,8 @@ static bool visit_entries(struct replay *replay, struct slice file,
         struct journal_entry entry = {header.type, slice_borrow(file.data + head, header.head_size),
                                       slice_borrow(file.data + body, header.body_size),
                                       location_at(location_file(write->location), body)};
-        if (entry.location >= replay->from && !replay->visit(replay->context, &entry, error))
+        if (entry.location + entry.body.size > replay->from &&
+            !replay->visit(replay->context, &entry, error))
             return false;
     }
     return true;

@@ -15,6 +15,7 @@ struct session {
         *connection;         /* NULL once closed. The session stays for its pending batches. */
     struct replica *replica; /* NULL until it is asked for. */
     uint64_t id;             /* 0 until it is granted. */
+    uint64_t catch_up_to;
     size_t pending;
     struct session *prev, *next;
 };
@@ -106,7 +107,10 @@ static void grant_sessions(struct storage_server *server)
         const struct replica *replica = session->replica;
         if (session->id || !replica)
             continue;
-        if (!replica->own) {
+        /* A server that is catching up could not acknowledge, and its mark may be trimmed. */
+        if (replica->own && !session->catch_up_to)
+            session->catch_up_to = replica->head.offset;
+        if (!replica->own || replica->mark.offset < session->catch_up_to) {
             server->has_ungranted_session = true;
             continue;
         }

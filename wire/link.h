@@ -10,7 +10,7 @@ struct link {
     enum service service;
     const struct handler *handler;
     void *owner;
-    uint32_t targets[MAX(COPIES_MAX, VOTERS_MAX)];
+    uint32_t targets[COPIES_MAX > VOTERS_MAX ? COPIES_MAX : VOTERS_MAX];
     size_t target_count, turn;
     struct connection *connection; /* NULL between attempts. */
     uint64_t dialled_at, retry_at, backoff;

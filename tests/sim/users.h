@@ -1,0 +1,52 @@
+/* Simulated programs, on the client's real state machines. They tell the oracle all that they see.
+ */
+#pragma once
+
+#include "client/control.h"
+#include "client/producer.h"
+#include "client/reader.h"
+#include "tests/sim/oracle.h"
+
+struct writing_user {
+    struct actor actor;
+    struct network network;
+    struct oracle *oracle;
+    struct producer producer;
+    uint32_t number, shard;
+    uint64_t pause;
+    uint64_t appends_left;
+};
+
+void writing_user_init(struct writing_user *user, struct oracle *oracle, uint32_t number,
+                       uint64_t timeout);
+
+/* Makes this many more appends, over about this long. */
+void writing_user_go(struct writing_user *user, uint64_t appends, uint64_t duration);
+void writing_user_free(struct writing_user *user);
+
+/* Does one thing after another: reads of every kind, and trims if it may. */
+struct reading_user {
+    struct actor actor;
+    struct network network;
+    struct oracle *oracle;
+    struct control control;
+    struct reader reader;
+    bool may_trim;
+
+    enum { RESTING, TRIMMING, ASKING_TAIL, READING } doing;
+    uint64_t rest_until, leave_at;
+    bool is_retired; /* It starts nothing more. */
+    bool is_auditor; /* It reads the whole log once. */
+    struct question question;
+    size_t topic;
+    uint64_t acknowledged_before;
+    struct trim_points known_trims;
+    struct reader_plan plan;
+    u64_vector positions;
+    uint64_t next; /* 0 until it is known where the read starts. */
+    size_t positions_read;
+};
+
+void reading_user_init(struct reading_user *user, struct oracle *oracle, bool may_trim,
+                       bool is_auditor);
+void reading_user_free(struct reading_user *user);

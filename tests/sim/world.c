@@ -1,0 +1,123 @@
+#include "tests/sim/world.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "tests/sim/wires.h"
+
+#define WALL_AT_START (1900000000 * (int64_t)SECOND)
+
+static bool is_earlier(const struct event *a, const struct event *b)
+{
+    return a->at != b->at ? a->at < b->at : a->order < b->order;
+}
+
+void world_schedule(struct world *world, uint64_t delay,
+                    void (*happen)(void *subject, uint64_t detail), void *subject, uint64_t detail)
+{
+    struct event event = {world->now + delay, world->event_count++, happen, subject, detail};
+    vector_push(&world->events, event);
+    struct event *heap = world->events.items;
+    size_t at = world->events.count - 1;
+    for (; at > 0 && is_earlier(&event, &heap[(at - 1) / 2]); at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = event;
+}
+
+static struct event take_earliest(struct world *world)
+{
+    struct event *heap = world->events.items;
+    size_t count = --world->events.count, at = 0;
+    struct event earliest = heap[0], last = heap[count];
+    for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
+        child += child + 1 < count && is_earlier(&heap[child + 1], &heap[child]);
+        if (!is_earlier(&heap[child], &last))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = last;
+    return earliest;
+}
+
+void world_run_for(struct world *world, uint64_t duration)
+{
+    uint64_t end = world->now + duration;
+    while (world->events.count > 0 && world->events.items[0].at <= end) {
+        struct event event = take_earliest(world);
+        world->now = event.at;
+        event.happen(event.subject, event.detail);
+    }
+    world->now = end;
+}
+
+uint64_t world_delay(struct world *world, uint64_t typical)
+{
+    return 1 + world_below(world, world_one_in(world, 50) ? 50 * typical : 2 * typical);
+}
+
+static void print_line(const struct world *world, const char *format, va_list arguments)
+{
+    fprintf(stderr, "%10.6f  ", (double)world->now / SECOND);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+}
+
+void world_trace(struct world *world, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (world->traces)
+        print_line(world, format, arguments);
+    va_end(arguments);
+}
+
+void world_fail(struct world *world, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(world, format, arguments);
+    va_end(arguments);
+    abort();
+}
+
+void actor_boot(struct actor *actor, struct world *world, struct network *network, uint32_t self)
+{
+    actor->world = world;
+    actor->network = network;
+    actor->transport = wires_transport();
+    actor->has_power = true;
+    actor->timer_at = NEVER;
+    *network = (struct network){.random = {random_next(&world->random)},
+                                .transport = &actor->transport,
+                                .layout = &world->layout,
+                                .self = self};
+    actor_enter(actor);
+}
+
+void actor_enter(struct actor *actor)
+{
+    actor->network->clock.now = actor->world->now;
+    actor->network->clock.wall = WALL_AT_START + (int64_t)actor->world->now + actor->clock_skew;
+}
+
+static void on_timer(void *subject, uint64_t at)
+{
+    struct actor *actor = subject;
+    if (!actor->network || actor->timer_at != at)
+        return;
+    actor->timer_at = NEVER;
+    actor_enter(actor);
+    actor_leave(actor);
+}
+
+void actor_leave(struct actor *actor)
+{
+    struct world *world = actor->world;
+    network_settle(actor->network);
+    uint64_t wake = actor->network->clock.wake;
+    REQUIRE(world, wake > world->now, "a deadline that has passed was set again");
+    if (wake < actor->timer_at) {
+        actor->timer_at = wake;
+        world_schedule(world, wake - world->now, on_timer, actor, wake);
+    }
+}

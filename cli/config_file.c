@@ -1,5 +1,6 @@
 /* Reads and checks a configuration file. */
 #include <confuse.h>
+#include <ctype.h>
 #include <errno.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -265,14 +266,24 @@ static bool parse(const char *text, const char *base, struct config *config)
     return ok;
 }
 
+static size_t comment_length(const char *text, bool starts_word)
+{
+    if (*text == '#' || (starts_word && strncmp(text, "//", 2) == 0))
+        return strcspn(text, "\n");
+    const char *end = starts_word && strncmp(text, "/*", 2) == 0 ? strstr(text + 2, "*/") : NULL;
+    return end ? (size_t)(end + 2 - text) : 0;
+}
+
 /* libconfuse 3.3 counts a comment's line three times, so it is shown none. */
 static void blank_comments(char *text)
 {
     char quote = 0;
     for (char *at = text; *at; at++) {
-        if (!quote && *at == '#')
-            memset(at, ' ', strcspn(at, "\n"));
-        else if (quote && *at == '\\' && at[1])
+        size_t length =
+            quote ? 0 : comment_length(at, at == text || isspace((unsigned char)at[-1]));
+        for (size_t i = 0; i < length; i++)
+            at[i] = at[i] == '\n' ? '\n' : ' ';
+        if (quote && *at == '\\' && at[1])
             at++;
         else if (*at == quote)
             quote = 0;

@@ -49,7 +49,8 @@ static int print_records(cutlog_subscription *subscription, const struct request
     for (uint64_t printed = 0; printed < request->limit && !ferror_unlocked(stdout);) {
         cutlog_status status = cutlog_next(subscription, &record, 0);
         if (status == CUTLOG_TIMEOUT) {
-            fflush(stdout);
+            if (fflush(stdout) != 0)
+                break;
             status = cutlog_next(subscription, &record, -1);
         }
         if (status == CUTLOG_END)

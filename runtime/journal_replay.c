@@ -22,6 +22,12 @@ static bool damaged(const struct replay *replay, uint64_t location, struct error
                 location_offset(location));
 }
 
+static bool missing(const struct replay *replay, uint32_t file, struct error *error)
+{
+    return FAIL(error, ERROR_DAMAGED, "%s is missing",
+                journal_file_name(replay->journal->options.name, file).text);
+}
+
 static bool header_at(const struct replay *replay, struct slice file, uint64_t location,
                       struct write_header *header)
 {
@@ -121,8 +127,7 @@ static bool check_older_files(struct replay *replay, bool everything, struct err
     vector_each (kept, &replay->journal->files) {
         size_t at = vector_search(&replay->found, other, *other < kept->number);
         if (at == replay->found.count || replay->found.items[at] != kept->number)
-            return FAIL(error, ERROR_DAMAGED, "%s is missing",
-                        journal_file_name(replay->journal->options.name, kept->number).text);
+            return missing(replay, kept->number, error);
         if (!everything)
             continue;
         struct file_extent seen = {.number = kept->number};
@@ -149,8 +154,7 @@ static bool replay_newer_files(struct replay *replay, struct error *error)
             continue;
         }
         if (*number != journal->next_file)
-            return FAIL(error, ERROR_DAMAGED, "%s is missing",
-                        journal_file_name(journal->options.name, journal->next_file).text);
+            return missing(replay, journal->next_file, error);
         struct file_extent extent = {.number = journal->next_file++};
         if (!replay_file(replay, &extent, error))
             return false;
@@ -158,6 +162,8 @@ static bool replay_newer_files(struct replay *replay, struct error *error)
             return damaged(replay, location_at(first, extent.end), error);
         vector_push(&journal->files, extent);
     }
+    if (location_file(journal->checkpoint_end) >= journal->next_file)
+        return missing(replay, journal->next_file, error);
     if (replay->end < journal->checkpoint_end)
         return damaged(replay, MAX(replay->end, location_at(first, 0)), error);
     journal->end = journal->synced = journal->sealed_end = replay->end;

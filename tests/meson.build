@@ -4,3 +4,30 @@ simulate = executable('simulate',
   'sim/machine.c', 'sim/main.c', 'sim/oracle.c', 'sim/reading_user.c', 'sim/scenario.c',
   'sim/wires.c', 'sim/world.c', 'sim/writing_user.c',
   link_with: fakes, dependencies: internals)
+foreach first : ['0', '1000']
+  test('seeds from ' + first, simulate, args: [first, '1000'], suite: 'sim', timeout: 900)
+endforeach
+
+cmocka = dependency('cmocka', required: get_option('tests'))
+pytest = find_program('pytest-3', 'pytest', required: get_option('tests'))
+if not cmocka.found() or not pytest.found()
+  subdir_done()
+endif
+
+foreach name, sources : {
+  'journal': [],
+  'ordering': [],
+  'units': files('../cli/histogram.c', '../cli/units.c'),
+  'usage': [],
+  'wire': [],
+}
+  program = executable(name + '_test', 'unit' / name + '_test.c', sources,
+    link_with: fakes, dependencies: [internals, cmocka])
+  test(name, program, suite: 'unit', timeout: 300)
+endforeach
+
+library_test = executable('library_test', 'e2e/library_test.c',
+  include_directories: '..', dependencies: [libcutlog, cmocka, threads])
+test('real processes', pytest, suite: 'e2e', timeout: 900, is_parallel: false,
+  args: ['-q', '-p', 'no:cacheprovider', meson.current_source_dir() / 'e2e'],
+  env: {'CUTLOG_BUILD': meson.project_build_root()}, depends: [cutlog, hello, library_test])

@@ -230,6 +230,8 @@ static void recover(struct scenario *scenario)
     await(scenario, appends_are_settled, "the appends");
     await(scenario, reads_are_over, "the reads");
 
+    /* Until a silent connection is given up, an append sent into it can still end as unknown. */
+    world_run_for(&scenario->world, 8 * SECOND);
     scenario->oracle.appends_may_fail = false;
     for (size_t i = 0; i < WRITERS; i++) {
         scenario->writers[i].producer.timeout = 1000 * SECOND;

@@ -1,0 +1,64 @@
+"""A `cutlog dev` cluster to measure, and what the kernel knows of its nodes."""
+
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+CUTLOG = str(Path(__file__).resolve().parents[1] / "build" / "cutlog")
+
+
+def proc_field(pid: int, file: str, name: str) -> int:
+    lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(name + ":"))
+
+
+@dataclass
+class Cluster:
+    url: str
+    pids: list[int]
+
+    def command(self, *args: object) -> list[str]:
+        return [CUTLOG, *map(str, args), "--url", self.url]
+
+    def json(self, *args: object) -> Any:
+        return json.loads(subprocess.check_output(self.command(*args, "--json")))
+
+    def bytes_written(self) -> list[int]:
+        return [proc_field(pid, "io", "write_bytes") for pid in self.pids]
+
+    def largest_mib(self, field: str) -> float:
+        return max(proc_field(pid, "status", field) for pid in self.pids) / 1024
+
+    def cpu_seconds(self) -> list[float]:
+        return [
+            sum(int(t.read_text().split()[0]) for t in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+            for pid in self.pids
+        ]
+
+
+@contextmanager
+def dev_cluster(directory: Path, port: int) -> Iterator[Cluster]:
+    """Three fresh nodes. Their data is deleted afterwards."""
+    data = directory / "cluster"
+    command = [CUTLOG, "dev", "--data", str(data), "--port", str(port)]
+    log = directory / "cluster.log"
+    with log.open("w") as errors, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True) as dev:
+        try:
+            assert dev.stdout
+            ready = dev.stdout.readline()
+            if not ready.startswith("ready"):
+                raise RuntimeError(log.read_text())
+            cluster = Cluster(ready.strip().partition("=")[2], [])
+            cluster.pids = [node["pid"] for node in cluster.json("status")["nodes"]]
+            yield cluster
+        finally:
+            dev.terminate()
+            dev.wait()
+            shutil.rmtree(data, ignore_errors=True)
+            os.sync()

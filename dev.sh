@@ -1,0 +1,100 @@
+#!/usr/bin/env bash
+# Everything from a fresh clone: ./dev.sh demo | test | build | bench | lint | sanitize
+set -euo pipefail
+cd "$(dirname "$0")"
+
+BUILD_PACKAGES=(
+    build-essential meson ninja-build pkg-config flatbuffers-compiler libflatbuffers-dev
+    libconfuse-dev libisal-dev libjansson-dev libmbedtls-dev libnng-dev librocksdb-dev
+    libunistring-dev uthash-dev
+)
+TEST_PACKAGES=(libcmocka-dev python3-pytest)
+
+install() {
+    if ! command -v dpkg-query >/dev/null; then
+        echo "Not Debian: assuming that these, or their like, are installed: $*" >&2
+        return
+    fi
+    local package missing=() as_root=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    echo "Installing ${missing[*]}" >&2
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# configure DIRECTORY [MESON OPTION]...
+configure() {
+    install "${BUILD_PACKAGES[@]}"
+    if [[ ! -f $1/build.ninja ]]; then
+        meson setup "$@" >&2
+    elif (($# > 1)); then
+        meson configure "$@" >&2
+    fi
+}
+
+build() {
+    configure build
+    ninja -C build cutlog hello >&2
+}
+
+# run_tests DIRECTORY [MESON OPTION]...
+run_tests() {
+    install "${TEST_PACKAGES[@]}"
+    configure "$@" -Dtests=enabled
+    meson test -C "$1" --verbose
+}
+
+lint() {
+    install "${TEST_PACKAGES[@]}" clang-format clang-tidy shellcheck python3-venv git
+    configure build -Dtests=enabled
+    ninja -C build wire/cutlog_generated.h
+    [[ -x build/linters/bin/mypy ]] || {
+        /usr/bin/python3 -m venv build/linters
+        build/linters/bin/pip install --quiet ruff==0.8.6 mypy==1.14.1
+    }
+    git ls-files -z '*.c' '*.cc' '*.h' | xargs -0 clang-format --dry-run --Werror
+    shellcheck dev.sh .ci/run examples/demo.sh
+    build/linters/bin/ruff check --no-cache
+    build/linters/bin/ruff format --no-cache --check
+    build/linters/bin/mypy --cache-dir build/linters/cache
+    git ls-files -z '*.c' '*.cc' | xargs -0 -n 4 -P "$(nproc)" clang-tidy -p build --quiet 2>&1 |
+        sed '/ warnings\{0,1\} generated\.$/d'
+}
+
+case ${1:-} in
+build) build ;;
+demo)
+    build
+    PATH=$PWD/build:$PATH examples/demo.sh
+    ;;
+test) run_tests build ;;
+sanitize)
+    export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
+    run_tests build-sanitized -Db_sanitize=address,undefined -Doptimization=1 -Dwerror=true
+    ;;
+lint) lint ;;
+bench)
+    install fio python3
+    build
+    python3 bench/run.py "${@:2}"
+    ;;
+*)
+    cat >&2 <<'USAGE'
+Usage: ./dev.sh COMMAND. Each installs the Debian packages that it lacks.
+
+  demo           Start a local cluster, append, kill it, restart it, read, and clean up
+  build          Leave an optimised build/cutlog
+  test           Run every test
+  sanitize       Run every test under ASan and UBSan
+  lint           Run clang-format, clang-tidy, shellcheck, ruff and mypy
+  bench [SUITE]  Measure appends, reads and footprint; see --help
+USAGE
+    exit 2
+    ;;
+esac

@@ -1,0 +1,105 @@
+"""What each command does with good input."""
+
+import base64
+import json
+import subprocess
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from harness import PATIENCE, run, wait_until
+
+MIB = 1 << 20
+
+
+def test_lines_become_records(cluster):
+    assert cluster.append("t", b"unix\nwindows\r\n\n\r\nin\rside\nnul\0\nlast") == list(range(1, 8))
+    assert [r["data"] for r in cluster.records()] == ["unix", "windows", "", "", "in\rside", "nul\0", "last"]
+    assert cluster.append("t", b"") == []
+
+
+def test_whole_input_and_binary_data(cluster):
+    data = bytes(range(256)) * (4 * MIB // 256)
+    assert cluster.append("t", data, "--whole", "--tag", "a", "--tag", 'é"') == [1]
+    assert cluster.append("t", b"", "--whole") == [2]
+    big, empty = cluster.records()
+    assert base64.b64decode(big["data_base64"]) == data
+    assert list(big) == ["position", "time", "topic", "tags", "data_base64"]
+    assert big["tags"] == ["a", 'é"']
+    assert empty["data"] == ""
+    assert abs(datetime.fromisoformat(big["time"]) - datetime.now(UTC)) < timedelta(minutes=5)
+
+
+def test_lines_are_sent_as_they_arrive(cluster):
+    follower = cluster.spawn("read", "not-yet", "--follow")
+    producer = cluster.spawn("append", "not-yet", "--json", stdin=subprocess.PIPE)
+    producer.stdin.write(b"one\ntw")
+    producer.stdin.flush()
+    wait_until(lambda: follower.out.read_bytes() == b"one\n")
+    wait_until(lambda: producer.out.read_bytes() == b'{"position":1}\n')
+    producer.stdin.write(b"o\n")
+    producer.stdin.close()
+    assert producer.wait(PATIENCE) == 0
+    wait_until(lambda: follower.out.read_bytes() == b"one\ntwo\n")
+
+
+def test_read_filters(cluster):
+    cluster.append("a", b"1\n2\n", "--tag", "x")
+    cluster.append("b", b"3\n", "--tag", "x", "--tag", "y")
+    cluster.append("a", b"4\n")
+    records = cluster.records()
+    middle = records[2]["time"]
+    assert cluster.read("a") == b"1\n2\n4\n"
+    assert cluster.read("--from", 2, "--limit", 2) == b"2\n3\n"
+    assert cluster.read("--tag", "x") == b"1\n2\n3\n"
+    assert cluster.read("--tag", "x", "--tag", "y") == b"3\n"
+    assert cluster.records("--since", middle) == [r for r in records if r["time"] >= middle]
+    assert cluster.records("--until", middle, "--follow") == [r for r in records if r["time"] < middle]
+    assert cluster.read("--since", "1h", "--system") == b"1\n2\n3\n4\n"
+    for nothing in (["none"], ["--from", 99], ["--limit", 0], ["--until", "1970-01-01"], ["--since", "2200-01-01"]):
+        assert cluster.read(*nothing) == b""
+
+
+def test_trims_survive_a_restart(cluster):
+    cluster.append("a", b"1\n2\n")
+    cluster.append("b", b"3\n4\n")
+    cluster.append("a", b"5\n")
+    cluster.run("trim", "--before", 2)
+    cluster.run("trim", "b", "--before", 4)
+    assert "the last position is 5" in cluster.error_of("trim", "--before", 7)
+    for _ in range(2):
+        assert "the first position left is 2" in cluster.error_of("read", "--from", 1)
+        assert "the first position left is 4" in cluster.error_of("read", "b", "--from", 3)
+        assert cluster.read("b") == b"4\n"
+        whole = cluster.run("read")
+        assert whole.stdout == b"2\n4\n5\n"
+        assert b"positions 3 to 3 are trimmed" in whole.stderr
+        cluster.stop_dev()
+        cluster.dev()
+    assert cluster.append("a", b"6\n") == [6]
+
+
+def test_status(cluster):
+    cluster.append("t", b"a\nb\n")
+    status = json.loads(run("--url", cluster.url, "status", "--json").stdout)
+    assert status["tail"] == 2
+    assert sum(node["leader"] for node in status["nodes"]) == 1
+    for i, node in enumerate(status["nodes"]):
+        assert (node["id"], node["up"], node["http"]) == (i, True, None)
+        assert node["address"] == f"127.0.0.1:{cluster.port + i}"
+        assert node["data"] == str((cluster.data / f"node-{i}").resolve())
+
+
+@pytest.mark.parametrize("options", [[], ["--in-flight", 1], ["--in-flight", 50, "--retain", "10K"]])
+def test_bench_counts_what_is_in_the_log(cluster, options):
+    cluster.append("mine", b"kept\n")
+    result = json.loads(cluster.run("bench", "append", "--seconds", 0.2, "--size", 8, "--json", *options).stdout)
+    assert cluster.status()["tail"] == 1 + result["records"]
+    assert result["records_per_s"] == pytest.approx(result["records"] / result["seconds"])
+    assert result["bytes_per_s"] == pytest.approx(8 * result["records_per_s"])
+    assert 0 < result["p50_us"] <= result["p99_us"]
+    assert cluster.read("mine") == b"kept\n"
+
+
+@pytest.mark.parametrize("command", ["", "dev", "init", "serve", "append", "read", "trim", "status", "bench append"])
+def test_help_shows_examples(command):
+    assert b"Example" in run(*command.split(), "--help").stdout

@@ -1,0 +1,29 @@
+import subprocess
+
+from harness import BUILD, PATIENCE
+
+
+def output_of(site, program):
+    result = subprocess.run(
+        [BUILD / program], env=site.environment(), capture_output=True, text=True, timeout=PATIENCE, check=False
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_the_public_api(site):
+    site.dev("--shards", 2)
+    assert "test(s) run" in output_of(site, "tests/library_test")
+
+
+def test_the_example(cluster):
+    assert output_of(cluster, "hello") == "1 orders: two teas\n2 payments: paid 7.00\n"
+
+
+def test_the_library_exports_only_its_api_and_needs_no_server_library():
+    library = BUILD / "libcutlog.so"
+    symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", library], text=True).split()
+    assert "cutlog_open" in symbols
+    assert all(symbol.startswith("cutlog_") for symbol in symbols)
+    needed = subprocess.check_output(["readelf", "-d", library], text=True)
+    assert not any(name in needed for name in ("nng", "rocksdb", "stdc++"))

@@ -1,0 +1,277 @@
+/* Local cuts go through the aggregators' tally, become a cut, and are applied to the catalogue. */
+#include "aggregator/tally.h"
+#include "base/memory.h"
+#include "ordering/excerpt.h"
+#include "tests/unit/test.h"
+
+struct cluster {
+    struct tally leaf, root;
+    struct catalogue catalogue;
+    uint64_t slot;
+    uint8_t copies, quorum;
+    uint64_t segments[2][3]; /* By shard and server. */
+};
+
+/* Through the encoding, as Paxos would carry it. */
+static bool commit(struct cluster *cluster, const struct message *command)
+{
+    byte_vector value = {0};
+    struct message decoded;
+    struct error error;
+    message_encode(command, &value);
+    assert_true(message_decode(value.items, value.count, &decoded));
+    bool applied = catalogue_apply(&cluster->catalogue, ++cluster->slot, &decoded, &error);
+    message_release(&decoded);
+    vector_free(&value);
+    return applied;
+}
+
+static void start(struct cluster *cluster, uint8_t copies, uint8_t quorum)
+{
+    *cluster = (struct cluster){.copies = copies, .quorum = quorum};
+    tally_init(&cluster->leaf, 2);
+    tally_init(&cluster->root, 2);
+    catalogue_init(&cluster->catalogue, 2);
+    /* Last first, so that the order of opening cannot stand in for the order of the servers. */
+    for (uint32_t server = 2 * copies; server-- > 0;) {
+        assert_true(commit(cluster, MESSAGE(MSG_OPEN, .open = {server / copies, server, 1, 0})));
+        cluster->segments[server / copies][server % copies] = cluster->slot;
+    }
+}
+
+static void stop(struct cluster *cluster)
+{
+    tally_free(&cluster->leaf);
+    tally_free(&cluster->root);
+    catalogue_free(&cluster->catalogue);
+}
+
+static void report_synced(struct cluster *cluster, uint32_t shard, uint8_t server, uint64_t first,
+                          uint64_t second, uint64_t synced)
+{
+    struct shard_report part = {synced, shard, 2, server, cluster->quorum};
+    struct segment_count counts[] = {{cluster->segments[shard][0], first},
+                                     {cluster->segments[shard][1], second}};
+    assert_true(tally_add(&cluster->leaf, &(struct msg_report){{&part, 1}, {counts, 2}}));
+}
+
+/* A server's counts of the segments of its shard's first two servers. */
+static void report(struct cluster *cluster, uint32_t shard, uint8_t server, uint64_t first,
+                   uint64_t second)
+{
+    report_synced(cluster, shard, server, first, second, 0);
+}
+
+static void cut_at(struct cluster *cluster, int64_t time)
+{
+    struct msg_report merged;
+    cluster->catalogue.fresh.count = 0;
+    if (tally_collect(&cluster->leaf, &merged))
+        assert_true(tally_add(&cluster->root, &merged));
+    if (tally_collect(&cluster->root, &merged))
+        assert_true(commit(cluster, MESSAGE(MSG_CUT, .cut = {time, SPAN_OF(&merged.shards),
+                                                             SPAN_OF(&merged.counts)})));
+}
+
+static void cut(struct cluster *cluster)
+{
+    cut_at(cluster, 0);
+}
+
+/* Of a server's nth record, counting from 1, or 0 if it has none. */
+static uint64_t position(const struct cluster *cluster, uint32_t shard, int server, uint64_t nth)
+{
+    vector_each (run, &cluster->catalogue.shards.items[shard].runs)
+        if (run->segment == cluster->segments[shard][server] && nth > run->index &&
+            nth <= run->index + run->count)
+            return run->position + nth - 1 - run->index;
+    return 0;
+}
+
+static bool seal(struct cluster *cluster, uint32_t shard, int server)
+{
+    return commit(cluster, MESSAGE(MSG_SEAL, .seal = {shard, cluster->segments[shard][server]}));
+}
+
+static bool trim(struct cluster *cluster, const char *topic, uint64_t before)
+{
+    return commit(cluster, MESSAGE(MSG_TRIM, .trim = {topic, before}));
+}
+
+/* The example in docs/architecture.md. Server 1 has a, b, c and h; server 2 has d, e, f and g. */
+TEST(the_worked_example)
+{
+    struct cluster c;
+    start(&c, 2, 2);
+    report(&c, 0, 0, 3, 3);
+    report(&c, 0, 1, 2, 4);
+    report(&c, 1, 0, 8, 4);
+    report(&c, 1, 1, 6, 5);
+    cut(&c);
+    assert_int_equal(c.catalogue.tail, 15);
+    assert_int_equal(position(&c, 0, 0, 2), 2); /* b */
+    assert_int_equal(position(&c, 0, 1, 3), 5); /* f */
+    assert_int_equal(position(&c, 0, 0, 3), 0); /* c waits for its copy, */
+    assert_int_equal(position(&c, 0, 1, 4), 0); /* and so does g. */
+    assert_int_equal(position(&c, 1, 0, 1), 6);
+    assert_int_equal(position(&c, 1, 1, 4), 15);
+
+    report(&c, 0, 0, 3, 4);
+    report(&c, 0, 1, 3, 4);
+    cut(&c);
+    assert_int_equal(position(&c, 0, 0, 3), 16); /* c */
+    assert_int_equal(position(&c, 0, 1, 4), 17); /* g */
+
+    /* Server 1 takes h, server 2 fails, and the shard is finalized. h is resent to server 3. */
+    report(&c, 0, 0, 4, 4);
+    assert_true(seal(&c, 0, 0));
+    assert_true(seal(&c, 0, 1));
+    report(&c, 1, 0, 9, 6);
+    report(&c, 1, 1, 9, 6);
+    cut(&c);
+    assert_int_equal(position(&c, 1, 0, 7), 18); /* p7 */
+    assert_int_equal(position(&c, 1, 0, 9), 20); /* h */
+    assert_int_equal(position(&c, 1, 1, 5), 21); /* q5 */
+    assert_int_equal(c.catalogue.tail, 22);
+
+    /* Had server 2 copied h before it failed, its late report still could not order h twice. */
+    report(&c, 0, 1, 4, 4);
+    cut(&c);
+    assert_int_equal(position(&c, 0, 0, 4), 0);
+    assert_int_equal(c.catalogue.tail, 22);
+    stop(&c);
+}
+
+TEST(with_three_servers_the_median_is_durable)
+{
+    struct cluster c;
+    start(&c, 3, 2);
+    report(&c, 0, 0, 9, 0);
+    cut(&c);
+    assert_int_equal(c.catalogue.tail, 0);
+    report(&c, 0, 1, 2, 0);
+    report(&c, 0, 2, 5, 0);
+    cut(&c);
+    assert_int_equal(c.catalogue.tail, 5);
+    stop(&c);
+}
+
+TEST(a_stale_cut_orders_nothing_and_time_does_not_go_back)
+{
+    struct cluster c;
+    start(&c, 2, 1);
+    report(&c, 0, 0, 5, 0);
+    cut_at(&c, 100);
+    struct shard_report part = {.segments = 2};
+    struct segment_count counts[] = {{c.segments[0][0], 3}, {c.segments[0][1], 1}};
+    assert_true(commit(&c, MESSAGE(MSG_CUT, .cut = {50, {&part, 1}, {counts, 2}})));
+    assert_int_equal(c.catalogue.tail, 6);
+    assert_int_equal(vector_last(&c.catalogue.fresh).time, 100);
+    stop(&c);
+}
+
+TEST(an_open_replaces_only_the_segment_that_it_names)
+{
+    struct cluster c;
+    start(&c, 2, 1);
+    report(&c, 0, 0, 5, 0);
+    cut(&c);
+    struct message reopen = *MESSAGE(MSG_OPEN, .open = {0, 0, 2, c.segments[0][0]});
+    assert_true(commit(&c, &reopen));
+    uint64_t second = c.slot;
+    assert_false(commit(&c, &reopen));
+    assert_true(catalogue_find_segment(&c.catalogue, 0, c.segments[0][0])->facts.sealed);
+    assert_false(catalogue_find_segment(&c.catalogue, 0, second)->facts.sealed);
+    stop(&c);
+}
+
+TEST(runs_are_kept_until_enough_replicas_have_synced_them)
+{
+    struct cluster c;
+    start(&c, 2, 2);
+    report(&c, 0, 0, 3, 0);
+    report(&c, 0, 1, 3, 0);
+    cut(&c);
+    report_synced(&c, 0, 0, 4, 0, 3);
+    report_synced(&c, 0, 1, 4, 0, 0);
+    cut(&c);
+    assert_int_equal(position(&c, 0, 0, 1), 1);
+    report_synced(&c, 0, 0, 5, 0, 4);
+    report_synced(&c, 0, 1, 5, 0, 3);
+    cut(&c);
+    assert_int_equal(position(&c, 0, 0, 1), 0);
+    assert_int_equal(position(&c, 0, 0, 4), 4);
+    stop(&c);
+}
+
+TEST(trims_only_rise_and_never_pass_the_tail)
+{
+    struct cluster c;
+    start(&c, 2, 1);
+    report(&c, 0, 0, 10, 0);
+    cut(&c);
+    assert_true(seal(&c, 0, 0));
+    assert_false(trim(&c, "", 12));
+    assert_true(trim(&c, "a", 8));
+    assert_true(trim(&c, "a", 3));
+    assert_true(trim(&c, "", 5));
+    assert_int_equal(trims_first(&c.catalogue.trims, "a"), 8);
+    assert_int_equal(trims_first(&c.catalogue.trims, "b"), 5);
+    assert_non_null(catalogue_find_segment(&c.catalogue, 0, c.segments[0][0]));
+
+    assert_true(trim(&c, "", 11));
+    assert_int_equal(trims_first(&c.catalogue.trims, "a"), 11);
+    assert_int_equal(c.catalogue.trims.topics.count, 1);
+    assert_null(catalogue_find_segment(&c.catalogue, 0, c.segments[0][0]));
+    stop(&c);
+}
+
+TEST(a_snapshot_carries_on_where_the_original_was)
+{
+    struct cluster c;
+    start(&c, 2, 1);
+    report(&c, 0, 0, 4, 2);
+    cut_at(&c, 77);
+    assert_true(seal(&c, 0, 1));
+    assert_true(trim(&c, "a", 3));
+
+    byte_vector snapshot = {0};
+    catalogue_snapshot(&c.catalogue, &snapshot);
+    catalogue_free(&c.catalogue);
+    catalogue_init(&c.catalogue, 2);
+    assert_false(catalogue_restore(&c.catalogue, slice_borrow(snapshot.items, 8)));
+    assert_true(catalogue_restore(&c.catalogue, slice_borrow(snapshot.items, snapshot.count)));
+    vector_free(&snapshot);
+
+    report(&c, 0, 0, 5, 9);
+    cut(&c);
+    assert_int_equal(position(&c, 0, 1, 2), 6);
+    assert_int_equal(position(&c, 0, 0, 5), 7);
+    assert_int_equal(c.catalogue.tail, 7);
+    assert_int_equal(c.catalogue.time, 77);
+    assert_int_equal(trims_first(&c.catalogue.trims, "a"), 3);
+    stop(&c);
+}
+
+TEST(a_malformed_report_changes_nothing)
+{
+    struct cluster c;
+    start(&c, 2, 1);
+    struct segment_count count = {c.segments[0][0], 1};
+    struct shard_report bad[] = {
+        {0, 2, 1, 0, 1}, {0, 0, 2, 0, 1}, {0, 0, 1, COPIES_MAX, 1}, {0, 0, 1, 0, 0}};
+    for (size_t i = 0; i < LENGTH(bad); i++)
+        assert_false(tally_add(&c.leaf, &(struct msg_report){{&bad[i], 1}, {&count, 1}}));
+    cut(&c);
+    assert_int_equal(c.catalogue.tail, 0);
+    stop(&c);
+}
+
+RUN_TESTS(cmocka_unit_test(the_worked_example),
+          cmocka_unit_test(with_three_servers_the_median_is_durable),
+          cmocka_unit_test(a_stale_cut_orders_nothing_and_time_does_not_go_back),
+          cmocka_unit_test(an_open_replaces_only_the_segment_that_it_names),
+          cmocka_unit_test(runs_are_kept_until_enough_replicas_have_synced_them),
+          cmocka_unit_test(trims_only_rise_and_never_pass_the_tail),
+          cmocka_unit_test(a_snapshot_carries_on_where_the_original_was),
+          cmocka_unit_test(a_malformed_report_changes_nothing))

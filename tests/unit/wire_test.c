@@ -1,0 +1,212 @@
+#include "base/checksum.h"
+#include "base/limits.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "tests/unit/test.h"
+#include "wire/batch.h"
+#include "wire/frame.h"
+
+static const char *const some_tags[] = {"order:17", "día"};
+static uint8_t zeros[RECORD_BYTES_MAX];
+
+static struct slice batch_of(const struct record *records, size_t count)
+{
+    struct batch_builder builder = {0};
+    size_t expected_size = sizeof(struct batch_header);
+    for (size_t i = 0; i < count; i++) {
+        expected_size += batch_record_size(&records[i], batch_last_topic(&builder));
+        batch_add(&builder, &records[i]);
+    }
+    struct slice batch = batch_finish(&builder, 7, 9);
+    assert_int_equal(batch.size, expected_size);
+    return batch;
+}
+
+TEST(the_checksum_is_crc32c)
+{
+    assert_int_equal(checksum(0, "123456789", 9), 0xe3069283);
+    assert_int_equal(checksum(checksum(0, "1234", 4), "56789", 5), 0xe3069283);
+}
+
+TEST(a_batch_gives_back_its_records_in_order)
+{
+    /* The sizes lie on both sides of each step in the length of a varint. */
+    const struct record records[] = {{"a", "", 0},
+                                     {"a", zeros, 63, some_tags, 2},
+                                     {"b", zeros, 64},
+                                     {"a", zeros, 8191},
+                                     {"a", zeros, 8192},
+                                     {"a", zeros, MIB - 1},
+                                     {"b", zeros, MIB, some_tags, 1},
+                                     {"b", zeros, RECORD_BYTES_MAX}};
+    struct slice batch = batch_of(records, LENGTH(records));
+    struct error error;
+    assert_true(batch_is_intact(batch));
+    assert_true(batch_is_acceptable(batch, &error));
+    assert_int_equal(batch_header(batch).sections, 4);
+
+    const struct record *expected = records;
+    const char *tags[TAGS_MAX];
+    struct section section;
+    for (struct slice rest = batch_sections(batch); section_split(&rest, &section);) {
+        for (struct record record; section_next(&section, &record, tags); expected++) {
+            assert_string_equal(record.topic, expected->topic);
+            assert_int_equal(record.size, expected->size);
+            assert_int_equal(record.tag_count, expected->tag_count);
+            for (size_t i = 0; i < expected->tag_count; i++)
+                assert_string_equal(record.tags[i], expected->tags[i]);
+        }
+    }
+    assert_int_equal(expected - records, LENGTH(records));
+    slice_release(&batch);
+}
+
+TEST(any_flipped_bit_or_missing_byte_in_a_batch_is_noticed)
+{
+    struct slice batch =
+        batch_of((struct record[]){{"a", "one", 3, some_tags, 2}, {"b", "two", 3}}, 2);
+    for (size_t bit = 0; bit < batch.size * 8; bit++) {
+        batch.owner->data[bit / 8] ^= 1 << bit % 8;
+        assert_false(batch_is_intact(batch));
+        batch.owner->data[bit / 8] ^= 1 << bit % 8;
+    }
+    for (size_t size = 0; size < batch.size; size++)
+        assert_false(batch_is_intact(slice_part(batch, 0, size)));
+    slice_release(&batch);
+}
+
+TEST(a_server_refuses_what_a_careful_client_would_not_send)
+{
+    const char *bad_tag[] = {"\xff"};
+    const struct record bad[] = {
+        {"$internal", "", 0}, {"events/x", "", 0}, {"", "", 0}, {"a", "", 0, bad_tag, 1}};
+    struct error error;
+    for (size_t i = 0; i < LENGTH(bad); i++) {
+        struct slice batch = batch_of(&bad[i], 1);
+        assert_true(batch_is_intact(batch));
+        assert_false(batch_is_acceptable(batch, &error));
+        slice_release(&batch);
+    }
+
+    /* The checksums are right, but the record runs past its section. */
+    struct batch_builder builder = {0};
+    batch_add(&builder, &(struct record){"a", "abc", 3});
+    builder.bytes.count--;
+    struct slice batch = batch_finish(&builder, 1, 1);
+    assert_true(batch_is_intact(batch));
+    assert_false(batch_is_acceptable(batch, &error));
+    slice_release(&batch);
+}
+
+static void move_bytes(struct outbox *outbox, struct inbox *inbox, size_t most)
+{
+    struct iovec source, target[2];
+    assert_int_equal(outbox_peek(outbox, &source, 1), 1);
+    inbox_space(inbox, target);
+    size_t size = MIN(most, MIN(source.iov_len, target[0].iov_len));
+    memcpy(target[0].iov_base, source.iov_base, size);
+    outbox_consume(outbox, size);
+    inbox_filled(inbox, size);
+}
+
+TEST(frames_survive_being_cut_anywhere)
+{
+    enum { FRAMES = 300 };
+    struct random random = {1};
+    static uint8_t body[100000];
+    for (size_t i = 0; i < sizeof body; i++)
+        body[i] = (uint8_t)random_next(&random);
+    struct outbox outbox = {0};
+    struct inbox inbox = {0};
+    for (uint32_t i = 0; i < FRAMES; i++) {
+        uint64_t size = random_below(&random, i % 5 ? 100 : sizeof body - FRAMES);
+        struct slice part = slice_borrow(body + i, size);
+        outbox_put(&outbox, MESSAGE(MSG_COPY, .copy = {i, size}), &part, 1);
+    }
+
+    uint32_t received = 0;
+    while (outbox.bytes > 0) {
+        move_bytes(&outbox, &inbox, 1 + random_below(&random, received % 2 ? 20 : 50000));
+        struct frame frame;
+        struct error error;
+        for (; inbox_next(&inbox, FRAME_BYTES_MAX, &frame, &error) == INBOX_FRAME;
+             frame_release(&frame)) {
+            assert_int_equal(frame.message.copy.shard, received);
+            assert_int_equal(frame.body.size, frame.message.copy.segment);
+            assert_memory_equal(frame.body.data, body + received++, frame.body.size);
+        }
+    }
+    assert_int_equal(received, FRAMES);
+    outbox_free(&outbox);
+    inbox_free(&inbox);
+}
+
+static void expect_malformed(struct frame_header header, const char *reason)
+{
+    struct inbox inbox = {0};
+    struct iovec space[2];
+    inbox_space(&inbox, space);
+    memset(space[0].iov_base, 0, 64);
+    memcpy(space[0].iov_base, &header, sizeof header);
+    inbox_filled(&inbox, 64);
+    struct frame frame;
+    struct error error;
+    assert_int_equal(inbox_next(&inbox, FRAME_BYTES_MAX, &frame, &error), INBOX_MALFORMED);
+    assert_contains(error.message, reason);
+    inbox_free(&inbox);
+}
+
+TEST(a_bad_frame_is_refused_from_its_header)
+{
+    expect_malformed((struct frame_header){0x20544547, 8}, "not cutlog's protocol");
+    expect_malformed((struct frame_header){FRAME_MAGIC, 3}, "not cutlog's protocol");
+    expect_malformed((struct frame_header){FRAME_MAGIC, 8, UINT32_MAX}, "over the limit");
+    expect_malformed((struct frame_header){FRAME_MAGIC, UINT32_MAX - 7, UINT32_MAX},
+                     "over the limit");
+    expect_malformed((struct frame_header){FRAME_MAGIC, 16}, "damaged");
+}
+
+/* Under the sanitizers, encoding what was decoded touches every byte that it points to. */
+TEST(a_mutated_message_is_refused_or_safe_to_use)
+{
+    struct run runs[3] = {{.offset = 5}};
+    struct trim_point points[2] = {{0}};
+    byte_vector good = {0}, again = {0};
+    message_encode(MESSAGE(MSG_ORDERED, .ordered = {.tail = 9,
+                                                    .runs = {runs, 3},
+                                                    .trims = {points, 2},
+                                                    .topics = {some_tags, 2}}),
+                   &good);
+    struct message message;
+    assert_true(message_decode(good.items, good.count, &message));
+    assert_int_equal(message.ordered.runs.items[0].offset, 5);
+    assert_string_equal(message.ordered.topics.items[1], "día");
+    message_release(&message);
+
+    struct random random = {2};
+    size_t refused = 0;
+    for (int round = 0; round < 50000; round++) {
+        struct slice bytes = slice_keep(slice_borrow(good.items, good.count));
+        for (uint64_t changes = 1 + random_below(&random, 3); changes > 0; changes--)
+            bytes.owner->data[random_below(&random, bytes.size)] =
+                (uint8_t)random_below(&random, round % 2 ? 256 : 48);
+        again.count = 0;
+        if (message_decode(bytes.data, bytes.size, &message))
+            message_encode(&message, &again);
+        else
+            refused++;
+        message_release(&message);
+        slice_release(&bytes);
+    }
+    assert_in_range(refused, 1000, 49000);
+    vector_free(&good);
+    vector_free(&again);
+}
+
+RUN_TESTS(cmocka_unit_test(the_checksum_is_crc32c),
+          cmocka_unit_test(a_batch_gives_back_its_records_in_order),
+          cmocka_unit_test(any_flipped_bit_or_missing_byte_in_a_batch_is_noticed),
+          cmocka_unit_test(a_server_refuses_what_a_careful_client_would_not_send),
+          cmocka_unit_test(frames_survive_being_cut_anywhere),
+          cmocka_unit_test(a_bad_frame_is_refused_from_its_header),
+          cmocka_unit_test(a_mutated_message_is_refused_or_safe_to_use))

@@ -76,7 +76,8 @@ demo)
 test) run_tests build ;;
 sanitize)
     export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
-    run_tests build-sanitized -Db_sanitize=address,undefined -Doptimization=1 -Dwerror=true
+    run_tests build-sanitized -Db_sanitize=address,undefined -Doptimization=1 -Db_lto=false \
+        -Dwerror=true
     ;;
 lint) lint ;;
 bench)

@@ -4,7 +4,7 @@ project('cutlog', 'c', 'cpp',
   meson_version: '>= 1.0',
   default_options: [
     'c_std=c11', 'cpp_std=c++17', 'cpp_eh=none', 'cpp_rtti=false',
-    'optimization=2', 'debug=true', 'warning_level=2',
+    'optimization=2', 'debug=true', 'b_lto=true', 'warning_level=2',
   ])
 
 cc = meson.get_compiler('c')
@@ -56,7 +56,7 @@ program_sources = files(
   'runtime/nng_transport.c', 'runtime/posix_disk.c', 'runtime/process.c', 'runtime/rocks_kv.c',
   'cli/append.c', 'cli/bench_append.c', 'cli/command.c', 'cli/config.c', 'cli/config_file.c',
   'cli/dev.c', 'cli/histogram.c', 'cli/identity.c', 'cli/init.c', 'cli/main.c', 'cli/read.c',
-  'cli/serve.c', 'cli/status.c', 'cli/supervisor.c', 'cli/trim.c', 'cli/units.c',
+  'cli/record_json.c', 'cli/serve.c', 'cli/status.c', 'cli/supervisor.c', 'cli/trim.c', 'cli/units.c',
 )
 
 client_dependencies = [threads, isal, unistring]

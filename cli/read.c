@@ -1,9 +1,8 @@
 #include <inttypes.h>
-#include <mbedtls/base64.h>
 
-#include "base/check.h"
-#include "base/memory.h"
+#include "base/macros.h"
 #include "cli/command.h"
+#include "cli/record_json.h"
 #include "cli/units.h"
 #include "runtime/system.h"
 
@@ -13,27 +12,6 @@ struct request {
     cutlog_query query;
     uint64_t limit;
 };
-
-static json_t *base64_of(const cutlog_record *record)
-{
-    size_t size = (record->size / 3 + 1) * 4 + 1;
-    unsigned char *text = reallocate(NULL, size);
-    CHECK(mbedtls_base64_encode(text, size, &size, record->data, record->size) == 0);
-    json_t *value = json_stringn_nocheck((const char *)text, size);
-    free(text);
-    return value;
-}
-
-static void print_record_as_json(const cutlog_record *record)
-{
-    json_t *tags = json_array();
-    for (size_t i = 0; i < record->tag_count; i++)
-        json_array_append_new(tags, json_string(record->tags[i]));
-    json_t *text = json_stringn(record->data, record->size);
-    print_json(json_pack("{sI ss ss so so}", "position", (json_int_t)record->position, "time",
-                         format_time(record->time).text, "topic", record->topic, "tags", tags,
-                         text ? "data" : "data_base64", text ? text : base64_of(record)));
-}
 
 static void print_record(const cutlog_record *record)
 {

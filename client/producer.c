@@ -103,7 +103,8 @@ bool producer_append(struct producer *producer, uint32_t shard, const cutlog_rec
     size_t size_before = bytes->count;
     for (size_t i = 0; i < completion.records; i++) {
         struct record record = to_record(&records[i]);
-        batch_add(&producer->builder, &record);
+        batch_add(&producer->builder, &record,
+                  i > 0 ? records[i - 1].topic : batch_last_topic(&producer->builder));
     }
     size_t weight = bytes->count - size_before + (completion.done ? sizeof completion : 0);
     add_completion(batch, completion);

@@ -64,10 +64,11 @@ size_t batch_record_size(const struct record *record, const char *previous_topic
     return size;
 }
 
-void batch_add(struct batch_builder *builder, const struct record *record)
+void batch_add(struct batch_builder *builder, const struct record *record,
+               const char *previous_topic)
 {
     byte_vector *bytes = &builder->bytes;
-    if (!same_topic(record->topic, batch_last_topic(builder)))
+    if (!same_topic(record->topic, previous_topic))
         open_section(builder, record->topic);
 
     vector_reserve(bytes, VARINT_BYTES_MAX + 1);

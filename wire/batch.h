@@ -44,8 +44,10 @@ const char *batch_last_topic(const struct batch_builder *builder);
 /* The most bytes that batch_add takes for a record that follows one of `previous_topic`. */
 size_t batch_record_size(const struct record *record, const char *previous_topic);
 
-/* The record must be within the limits. */
-void batch_add(struct batch_builder *builder, const struct record *record);
+/* The record must be within the limits. `previous_topic` equals batch_last_topic: when it is the
+ * very pointer in the record, no strings are compared. */
+void batch_add(struct batch_builder *builder, const struct record *record,
+               const char *previous_topic);
 
 /* Returns the batch, which the caller releases, and empties the builder. */
 struct slice batch_finish(struct batch_builder *builder, uint64_t producer, uint64_t sequence);

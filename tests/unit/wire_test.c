@@ -15,7 +15,7 @@ static struct slice batch_of(const struct record *records, size_t count)
     size_t expected_size = sizeof(struct batch_header);
     for (size_t i = 0; i < count; i++) {
         expected_size += batch_record_size(&records[i], batch_last_topic(&builder));
-        batch_add(&builder, &records[i]);
+        batch_add(&builder, &records[i], batch_last_topic(&builder));
     }
     struct slice batch = batch_finish(&builder, 7, 9);
     assert_int_equal(batch.size, expected_size);
@@ -90,7 +90,7 @@ TEST(a_server_refuses_what_a_careful_client_would_not_send)
 
     /* The checksums are right, but the record runs past its section. */
     struct batch_builder builder = {0};
-    batch_add(&builder, &(struct record){"a", "abc", 3});
+    batch_add(&builder, &(struct record){"a", "abc", 3}, NULL);
     builder.bytes.count--;
     struct slice batch = batch_finish(&builder, 1, 1);
     assert_true(batch_is_intact(batch));

@@ -37,7 +37,10 @@ class Cluster:
 
     def cpu_seconds(self) -> list[float]:
         return [
-            sum(int(t.read_text().split()[0]) for t in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+            sum(
+                int(t.read_text().split()[0]) for t in Path(f"/proc/{pid}/task").glob("*/schedstat")
+            )
+            / 1e9
             for pid in self.pids
         ]
 
@@ -48,7 +51,10 @@ def dev_cluster(directory: Path, port: int) -> Iterator[Cluster]:
     data = directory / "cluster"
     command = [CUTLOG, "dev", "--data", str(data), "--port", str(port)]
     log = directory / "cluster.log"
-    with log.open("w") as errors, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True) as dev:
+    with (
+        log.open("w") as errors,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True) as dev,
+    ):
         try:
             assert dev.stdout
             ready = dev.stdout.readline()

@@ -51,7 +51,9 @@ def seconds_to_run(command: list[str]) -> float:
 def append(cluster: Cluster, name: str, disk: float, *options: object) -> Figures:
     before = cluster.bytes_written()
     result = cluster.json("bench", "append", *options)
-    written = [after - earlier for after, earlier in zip(cluster.bytes_written(), before, strict=True)]
+    written = [
+        after - earlier for after, earlier in zip(cluster.bytes_written(), before, strict=True)
+    ]
     # An append is acknowledged at two copies. A third that lagged would flatter the rate.
     copies = sum(min(size / (result["bytes_per_s"] * result["seconds"]), 1) for size in written)
     yield f"{name}: M records/s", result["records_per_s"] / 1e6
@@ -72,7 +74,10 @@ def throughput(setting: Setting) -> Figures:
         with dev_cluster(setting.directory, setting.port) as cluster:
             yield from append(cluster, f"{size} B, growing", disk, "--size", size, "--seconds", 3)
             size_read = cluster.json("status")["tail"] * size
-            yield f"{size} B, read back: MB/s", size_read / seconds_to_run(cluster.command("read", "bench")) / MB
+            yield (
+                f"{size} B, read back: MB/s",
+                size_read / seconds_to_run(cluster.command("read", "bench")) / MB,
+            )
 
 
 def write_text(path: Path) -> None:
@@ -94,7 +99,10 @@ def text(setting: Setting) -> Figures:
         lines = cluster.json("status")["tail"]
         yield "file of text, append: MB/s", size / seconds / MB
         yield "file of text, append: M lines/s", lines / seconds / 1e6
-        yield "file of text, read: MB/s", size / seconds_to_run(cluster.command("read", "text")) / MB
+        yield (
+            "file of text, read: MB/s",
+            size / seconds_to_run(cluster.command("read", "text")) / MB,
+        )
         limit = 2_000_000
         seconds = seconds_to_run(cluster.command("read", "text", "--json", "--limit", limit))
         yield "file of text, read --json: M lines/s", limit / seconds / 1e6
@@ -113,7 +121,9 @@ def idle_figures(cluster: Cluster, name: str) -> Figures:
     time.sleep(settle)
     before = cluster.cpu_seconds()
     time.sleep(watch)
-    used = max(after - earlier for after, earlier in zip(cluster.cpu_seconds(), before, strict=True))
+    used = max(
+        after - earlier for after, earlier in zip(cluster.cpu_seconds(), before, strict=True)
+    )
     yield f"{name}: % of a core, busiest node", 100 * used / watch
     yield f"{name}: MiB, largest node", cluster.largest_mib("VmRSS")
 
@@ -126,7 +136,9 @@ def idle(setting: Setting) -> Figures:
         yield from idle_figures(cluster, "idle, after load")
 
 
-SUITES: dict[str, Callable[[Setting], Figures]] = {suite.__name__: suite for suite in (throughput, text, latency, idle)}
+SUITES: dict[str, Callable[[Setting], Figures]] = {
+    suite.__name__: suite for suite in (throughput, text, latency, idle)
+}
 
 
 def main() -> None:

@@ -5,7 +5,9 @@ from harness import Site
 
 
 def pytest_addoption(parser):
-    parser.addoption("--text-mb", type=int, default=100, help="megabytes of C headers in the main job")
+    parser.addoption(
+        "--text-mb", type=int, default=100, help="megabytes of C headers in the main job"
+    )
 
 
 @pytest.fixture

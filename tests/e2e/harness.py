@@ -38,7 +38,12 @@ def wait_until(condition):
 
 def run(*args, stdin=b"", status=0, **options):
     result = subprocess.run(
-        [CUTLOG, *map(str, args)], input=stdin, capture_output=True, timeout=PATIENCE, check=False, **options
+        [CUTLOG, *map(str, args)],
+        input=stdin,
+        capture_output=True,
+        timeout=PATIENCE,
+        check=False,
+        **options,
     )
     assert status is None or result.returncode == status, result.stderr.decode()
     return result

@@ -54,16 +54,26 @@ def test_a_port_in_use(site):
 
 
 def test_another_cluster_on_the_same_ports_is_not_taken_for_ours(cluster):
-    assert "Address in use" in cluster.error_of("dev", "--data", cluster.directory / "other", "--port", cluster.port)
+    assert "Address in use" in cluster.error_of(
+        "dev", "--data", cluster.directory / "other", "--port", cluster.port
+    )
 
 
 def test_a_directory_in_use_or_of_another_shape(cluster):
     cluster.append("t", b"kept\n")
-    assert "in use by another" in cluster.error_of("dev", "--data", cluster.data, "--port", cluster.port + 5)
+    assert "in use by another" in cluster.error_of(
+        "dev", "--data", cluster.data, "--port", cluster.port + 5
+    )
     cluster.stop_dev()
-    assert "--nodes 3" in cluster.error_of("dev", "--data", cluster.data, "--nodes", 5, "--port", cluster.port)
-    assert "another configuration" in cluster.error_of("serve", "--data", cluster.data / "node-0", "--port", cluster.port)
-    assert "not empty" in cluster.error_of("dev", "--data", cluster.directory, "--port", cluster.port)
+    assert "--nodes 3" in cluster.error_of(
+        "dev", "--data", cluster.data, "--nodes", 5, "--port", cluster.port
+    )
+    assert "another configuration" in cluster.error_of(
+        "serve", "--data", cluster.data / "node-0", "--port", cluster.port
+    )
+    assert "not empty" in cluster.error_of(
+        "dev", "--data", cluster.directory, "--port", cluster.port
+    )
     cluster.dev()
     assert cluster.read() == b"kept\n"
 
@@ -85,7 +95,9 @@ def test_a_client_does_not_follow_its_ports_to_another_cluster(cluster):
 
 def test_oversized_records(cluster):
     longest = b"x" * (4 * MIB)
-    error = cluster.error_of("append", "t", stdin=b"before\n" + longest + b"\r\n" + longest + b"x\nafter\n")
+    error = cluster.error_of(
+        "append", "t", stdin=b"before\n" + longest + b"\r\n" + longest + b"x\nafter\n"
+    )
     assert "line 3 is over a record's limit of 4 MiB" in error
     assert "up to line 2 is stored" in error
     assert "4 MiB" in cluster.error_of("append", "t", "/dev/zero")
@@ -152,5 +164,8 @@ def test_configuration_errors_name_the_line(tmp_path, text, line, message):
 
 def test_a_configuration_saved_on_windows(tmp_path):
     config = tmp_path / "cutlog.conf"
-    config.write_bytes(b'\xef\xbb\xbf# mine\r\nPolicy = MASK\r\n\r\nNode 0 {\r\n\taddress = 127.0.0.1:7600\r\n\tdata = "a#b"\r\n}')
+    config.write_bytes(
+        b"\xef\xbb\xbf# mine\r\nPolicy = MASK\r\n\r\n"
+        b'Node 0 {\r\n\taddress = 127.0.0.1:7600\r\n\tdata = "a#b"\r\n}'
+    )
     assert run("init", "--config", config).stdout == f"node 0: {tmp_path.resolve()}/a#b\n".encode()

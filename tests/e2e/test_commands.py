@@ -13,7 +13,15 @@ MIB = 1 << 20
 
 def test_lines_become_records(cluster):
     assert cluster.append("t", b"unix\nwindows\r\n\n\r\nin\rside\nnul\0\nlast") == list(range(1, 8))
-    assert [r["data"] for r in cluster.records()] == ["unix", "windows", "", "", "in\rside", "nul\0", "last"]
+    assert [r["data"] for r in cluster.records()] == [
+        "unix",
+        "windows",
+        "",
+        "",
+        "in\rside",
+        "nul\0",
+        "last",
+    ]
     assert cluster.append("t", b"") == []
 
 
@@ -53,9 +61,17 @@ def test_read_filters(cluster):
     assert cluster.read("--tag", "x") == b"1\n2\n3\n"
     assert cluster.read("--tag", "x", "--tag", "y") == b"3\n"
     assert cluster.records("--since", middle) == [r for r in records if r["time"] >= middle]
-    assert cluster.records("--until", middle, "--follow") == [r for r in records if r["time"] < middle]
+    assert cluster.records("--until", middle, "--follow") == [
+        r for r in records if r["time"] < middle
+    ]
     assert cluster.read("--since", "1h", "--system") == b"1\n2\n3\n4\n"
-    for nothing in (["none"], ["--from", 99], ["--limit", 0], ["--until", "1970-01-01"], ["--since", "2200-01-01"]):
+    for nothing in (
+        ["none"],
+        ["--from", 99],
+        ["--limit", 0],
+        ["--until", "1970-01-01"],
+        ["--since", "2200-01-01"],
+    ):
         assert cluster.read(*nothing) == b""
 
 
@@ -89,10 +105,14 @@ def test_status(cluster):
         assert node["data"] == str((cluster.data / f"node-{i}").resolve())
 
 
-@pytest.mark.parametrize("options", [[], ["--in-flight", 1], ["--in-flight", 50, "--retain", "10K"]])
+@pytest.mark.parametrize(
+    "options", [[], ["--in-flight", 1], ["--in-flight", 50, "--retain", "10K"]]
+)
 def test_bench_counts_what_is_in_the_log(cluster, options):
     cluster.append("mine", b"kept\n")
-    result = json.loads(cluster.run("bench", "append", "--seconds", 0.2, "--size", 8, "--json", *options).stdout)
+    result = json.loads(
+        cluster.run("bench", "append", "--seconds", 0.2, "--size", 8, "--json", *options).stdout
+    )
     assert cluster.status()["tail"] == 1 + result["records"]
     assert result["records_per_s"] == pytest.approx(result["records"] / result["seconds"])
     assert result["bytes_per_s"] == pytest.approx(8 * result["records_per_s"])
@@ -100,6 +120,8 @@ def test_bench_counts_what_is_in_the_log(cluster, options):
     assert cluster.read("mine") == b"kept\n"
 
 
-@pytest.mark.parametrize("command", ["", "dev", "init", "serve", "append", "read", "trim", "status", "bench append"])
+@pytest.mark.parametrize(
+    "command", ["", "dev", "init", "serve", "append", "read", "trim", "status", "bench append"]
+)
 def test_help_shows_examples(command):
     assert b"Example" in run(*command.split(), "--help").stdout

@@ -5,7 +5,12 @@ from harness import BUILD, PATIENCE
 
 def output_of(site, program):
     result = subprocess.run(
-        [BUILD / program], env=site.environment(), capture_output=True, text=True, timeout=PATIENCE, check=False
+        [BUILD / program],
+        env=site.environment(),
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+        check=False,
     )
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
@@ -22,7 +27,9 @@ def test_the_example(cluster):
 
 def test_the_library_exports_only_its_api_and_needs_no_server_library():
     library = BUILD / "libcutlog.so"
-    symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", library], text=True).split()
+    symbols = subprocess.check_output(
+        ["nm", "-D", "--defined-only", "-j", library], text=True
+    ).split()
     assert "cutlog_open" in symbols
     assert all(symbol.startswith("cutlog_") for symbol in symbols)
     needed = subprocess.check_output(["readelf", "-d", library], text=True)

@@ -36,7 +36,9 @@ def check_one_gapless_order(site):
         own = [record for record in seen if record["topic"] == f"topic-{p}"]
         assert own == site.records(f"topic-{p}")
         assert [record["data"] for record in own] == [f"{p} {i}" for i in range(ROUNDS * LINES)]
-        assert [{"position": record["position"]} for record in own] == json_lines(producer.out.read_text())
+        assert [{"position": record["position"]} for record in own] == json_lines(
+            producer.out.read_text()
+        )
 
 
 @pytest.mark.parametrize("shape", ["--nodes 6", "--shards 2", "--nodes 4 --policy finalize"])

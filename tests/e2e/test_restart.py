@@ -133,7 +133,11 @@ def test_a_damaged_record_is_read_from_another_copy_or_named(cluster):
     cluster.append("t", b"precious\n")
 
     def damage(node):
-        file = wait_until(lambda: next((f for f in journals(cluster, node) if b"precious" in f.read_bytes()), None))
+        file = wait_until(
+            lambda: next(
+                (f for f in journals(cluster, node) if b"precious" in f.read_bytes()), None
+            )
+        )
         with file.open("r+b") as journal:
             journal.seek(file.read_bytes().index(b"precious"))
             journal.write(b"q")
@@ -159,7 +163,9 @@ def test_a_wiped_node_does_not_rejoin(cluster):
     shutil.rmtree(directory)
     directory.mkdir()
     assert "cannot rejoin" in cluster.error_of(*serve)
-    assert "not an empty directory" in cluster.error_of("init", "--config", cluster.data / "cutlog.conf")
+    assert "not an empty directory" in cluster.error_of(
+        "init", "--config", cluster.data / "cutlog.conf"
+    )
     assert cluster.read() == b"kept\n"
 
 

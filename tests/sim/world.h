@@ -12,9 +12,23 @@
     X(REFUSED)                                                                                     \
     X(UNKNOWN)                                                                                     \
     X(RECORD_READ)                                                                                 \
-    X(GAP_READ) X(TRIMMED_READ) X(POSITION_READ) X(TRIM) X(CRASH) X(POWER_CUT) X(BLACKOUT)         \
-        X(STOP_IN_JOB) X(INDEX_LOST) X(RESET) X(BLACK_HOLE) X(STALL) X(SNAPSHOT_SENT) X(RESOLVED)  \
-            X(RELAYED) X(FETCHED) X(FILE_RELEASED)
+    X(GAP_READ)                                                                                    \
+    X(TRIMMED_READ)                                                                                \
+    X(POSITION_READ)                                                                               \
+    X(TRIM)                                                                                        \
+    X(CRASH)                                                                                       \
+    X(POWER_CUT)                                                                                   \
+    X(BLACKOUT)                                                                                    \
+    X(STOP_IN_JOB)                                                                                 \
+    X(INDEX_LOST)                                                                                  \
+    X(RESET)                                                                                       \
+    X(BLACK_HOLE)                                                                                  \
+    X(STALL)                                                                                       \
+    X(SNAPSHOT_SENT)                                                                               \
+    X(RESOLVED)                                                                                    \
+    X(RELAYED)                                                                                     \
+    X(FETCHED)                                                                                     \
+    X(FILE_RELEASED)
 
 #define MILESTONE_ENUMERATOR(name) SAW_##name,
 enum milestone { MILESTONES(MILESTONE_ENUMERATOR) MILESTONE_COUNT };

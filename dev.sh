@@ -63,7 +63,7 @@ lint() {
     build/linters/bin/ruff check --no-cache
     build/linters/bin/ruff format --no-cache --check
     build/linters/bin/mypy --cache-dir build/linters/cache
-    git ls-files -z '*.c' '*.cc' | xargs -0 -n 4 -P "$(nproc)" clang-tidy -p build --quiet 2>&1 |
+    git ls-files -z '*.c' '*.cc' | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build --quiet 2>&1 |
         sed '/ warnings\{0,1\} generated\.$/d'
 }
 

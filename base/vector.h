@@ -63,7 +63,7 @@ typedef VECTOR(uint64_t) u64_vector;
 
 /* Visits a pointer to each item of a vector or span. */
 #define vector_each(item, v)                                                                       \
-    for (__typeof__(*(v)->items) *item = (v)->items; (item) && (item) < (v)->items + (v)->count;   \
+    for (__typeof__(*(v)->items) *(item) = (v)->items; (item) && (item) < (v)->items + (v)->count; \
          (item)++)
 
 /* The index of the first item for which `is_before` is false, or the count. `is_before` is an
@@ -73,7 +73,7 @@ typedef VECTOR(uint64_t) u64_vector;
         size_t low_ = 0, high_ = (v)->count;                                                       \
         while (low_ < high_) {                                                                     \
             size_t middle_ = low_ + (high_ - low_) / 2;                                            \
-            __typeof__((v)->items) item = (v)->items + middle_;                                    \
+            __typeof__((v)->items)(item) = (v)->items + middle_;                                   \
             if (is_before)                                                                         \
                 low_ = middle_ + 1;                                                                \
             else                                                                                   \
@@ -100,9 +100,13 @@ static inline void vector_copy(void *target, const void *source, size_t size)
         memcpy(target, source, size);
 }
 
+static inline void append_bytes(byte_vector *bytes, const void *data, size_t size)
+{
+    vector_append(bytes, data, size);
+}
+
 /* With its NUL. */
 static inline void append_string(byte_vector *bytes, const char *text)
 {
-    size_t size = strlen(text) + 1;
-    vector_append(bytes, text, size);
+    append_bytes(bytes, text, strlen(text) + 1);
 }

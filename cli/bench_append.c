@@ -164,9 +164,10 @@ static void fill_payloads(struct bench *bench)
 static int measure(struct bench *bench, bool json)
 {
     pthread_t trimmer;
+    bool trims = bench->retain > 0;
     sem_init(&bench->lanes_ended, 0, 0);
     sem_init(&bench->finished, 0, 0);
-    if (bench->retain && pthread_create(&trimmer, NULL, trim_behind, bench) != 0)
+    if (trims && pthread_create(&trimmer, NULL, trim_behind, bench) != 0)
         return failure("cannot start a thread");
 
     uint64_t start = system_now();
@@ -175,7 +176,7 @@ static int measure(struct bench *bench, bool json)
     cutlog_status status = cutlog_flush(bench->log);
     double seconds = (double)(system_now() - start) / SECOND;
     sem_post(&bench->finished);
-    if (bench->retain)
+    if (trims)
         pthread_join(trimmer, NULL);
     if (status != CUTLOG_OK)
         return failure("%s", cutlog_error());

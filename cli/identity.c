@@ -28,7 +28,7 @@ static bool save(struct disk *disk, const struct identity *identity, const char 
                  struct error *error)
 {
     byte_vector bytes = {0};
-    vector_append(&bytes, identity, sizeof *identity);
+    append_bytes(&bytes, identity, sizeof *identity);
     append_string(&bytes, shape);
     bool ok = disk_save_checked(disk, IDENTITY_FILE, slice_borrow(bytes.items, bytes.count), error);
     vector_free(&bytes);

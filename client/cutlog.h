@@ -55,7 +55,7 @@ typedef struct cutlog cutlog;
 
 /* `url` is "host:port[,host:port...]". NULL means $CUTLOG_URL, or else the nodes of `cutlog dev`.
  * Fails at once if no node is there. `options` may be NULL. */
-cutlog_status cutlog_open(const char *url, const cutlog_options *options, cutlog **log);
+cutlog_status cutlog_open(const char *url, const cutlog_options *options, cutlog **opened);
 
 /* Waits for pipelined appends. End its subscriptions first. Takes NULL. */
 void cutlog_close(cutlog *log);

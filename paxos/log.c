@@ -117,7 +117,7 @@ void log_compact_if_due(struct paxos *paxos)
     }
     byte_vector state = {0};
     struct entry_head head = {paxos->promised, paxos->chosen};
-    vector_append(&state, &head, sizeof head);
+    append_bytes(&state, &head, sizeof head);
     paxos->machine->snapshot(paxos->owner, &state);
 
     u32_vector release = {0};

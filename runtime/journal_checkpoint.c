@@ -20,7 +20,7 @@ static struct slice encode(const struct msg_journal_checkpoint *checkpoint, stru
 {
     byte_vector bytes = {0};
     uint64_t size = 0;
-    vector_append(&bytes, &size, sizeof size);
+    append_bytes(&bytes, &size, sizeof size);
     message_encode(MESSAGE(MSG_JOURNAL_CHECKPOINT, .journal_checkpoint = *checkpoint), &bytes);
     size = bytes.count - sizeof size;
     memcpy(bytes.items, &size, sizeof size);

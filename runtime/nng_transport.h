@@ -7,4 +7,4 @@
 bool nng_transport_listen(struct process *process, const char *address, struct error *error);
 
 /* Frees closed sockets, which nng forbids on their own callbacks. Call without the lock. */
-void nng_transport_reap(struct transport *transport);
+void nng_transport_reap(struct transport *base);

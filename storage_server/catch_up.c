@@ -126,7 +126,7 @@ void catch_up_advance(struct replica *replica)
     for (uint32_t column = 0; column < server->network->layout->copies; column++)
         serve(replica, column);
 
-    if (replica->mark.offset >= replica->head.offset || server->network->layout->copies == 1) {
+    if (replica->mark.offset >= replica->head.offset || server->network->layout->copies < 2) {
         replica->fetch_at = NEVER;
         return;
     }

@@ -90,7 +90,7 @@ void sessions_accept(struct storage_server *server, struct connection *connectio
 void sessions_advance(struct storage_server *server);
 void sessions_end_all(struct replica *replica);
 /* Stops a session of our own segment, if it is still going. */
-void sessions_end(struct replica *replica, uint64_t session);
+void sessions_end(struct replica *replica, uint64_t id);
 void session_on_ordered(struct session *session, uint64_t sequence, uint64_t position);
 void session_on_dropped(struct session *session);
 

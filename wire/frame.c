@@ -52,7 +52,7 @@ void outbox_put(struct outbox *outbox, const struct message *message, const stru
     byte_vector *head = &outbox->scratch;
     struct frame_header header = {.magic = FRAME_MAGIC, .body_size = (uint32_t)body_size};
     head->count = 0;
-    vector_append(head, &header, sizeof header);
+    append_bytes(head, &header, sizeof header);
     message_encode(message, head);
     CHECK(head->count + body_size <= FRAME_BYTES_MAX);
     header.message_size = (uint32_t)(head->count - sizeof header);

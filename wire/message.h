@@ -368,11 +368,11 @@ struct message {
 enum { MESSAGE_ALIGNMENT = 8 };
 
 /* Appends the encoding, whose size is a multiple of MESSAGE_ALIGNMENT. */
-void message_encode(const struct message *message, byte_vector *out);
+void message_encode(const struct message *source, byte_vector *out);
 
 /* Verifies untrusted bytes. On success the caller must call message_release. */
-bool message_decode(const uint8_t *data, size_t size, struct message *message);
-void message_release(struct message *message);
+bool message_decode(const uint8_t *data, size_t size, struct message *target);
+void message_release(struct message *target);
 
 #ifdef __cplusplus
 }

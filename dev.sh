@@ -40,7 +40,7 @@ configure() {
 
 build() {
     configure build
-    ninja -C build cutlog hello >&2
+    ninja -C build cutlog >&2
 }
 
 # run_tests DIRECTORY [MESON OPTION]...
@@ -83,6 +83,7 @@ lint) lint ;;
 bench)
     install fio python3
     build
+    ninja -C build bench_calls >&2
     python3 bench/run.py "${@:2}"
     ;;
 *)

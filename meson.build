@@ -78,4 +78,7 @@ cutlog = executable('cutlog', program_sources,
 
 hello = executable('hello', 'examples/hello.c', dependencies: libcutlog)
 
+executable('bench_calls', 'bench/calls.c', 'base/check.c', 'runtime/system.c',
+  dependencies: libcutlog)
+
 subdir('tests')

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-CUTLOG = str(Path(__file__).resolve().parents[1] / "build" / "cutlog")
+BUILD = Path(__file__).resolve().parents[1] / "build"
+CUTLOG = str(BUILD / "cutlog")
 
 
 def proc_field(pid: int, file: str, name: str) -> int:

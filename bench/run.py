@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cluster import Cluster, dev_cluster
+from cluster import BUILD, Cluster, dev_cluster
 
 MB = 1e6
 TEXT_BYTES = 1_000_000_000
@@ -116,6 +116,15 @@ def latency(setting: Setting) -> Figures:
                 yield f"128 B, {in_flight} in flight: {figure}", result[figure]
 
 
+def calls(setting: Setting) -> Figures:
+    with dev_cluster(setting.directory, setting.port) as cluster:
+        environment = {**os.environ, "CUTLOG_URL": cluster.url}
+        output = subprocess.check_output([BUILD / "bench_calls"], env=environment, text=True)
+        for line in output.splitlines():
+            name, value = line.split("\t")
+            yield name, float(value)
+
+
 def idle_figures(cluster: Cluster, name: str) -> Figures:
     settle, watch = 6, 5
     time.sleep(settle)
@@ -132,12 +141,12 @@ def idle(setting: Setting) -> Figures:
     with dev_cluster(setting.directory, setting.port) as cluster:
         yield from idle_figures(cluster, "idle, new")
         cluster.json("bench", "append", "--seconds", 3, "--retain", "1G")
-        seconds_to_run(cluster.command("read"))
+        seconds_to_run(cluster.command("read", "bench"))
         yield from idle_figures(cluster, "idle, after load")
 
 
 SUITES: dict[str, Callable[[Setting], Figures]] = {
-    suite.__name__: suite for suite in (throughput, text, latency, idle)
+    suite.__name__: suite for suite in (throughput, text, latency, calls, idle)
 }
 
 

@@ -3,12 +3,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/memory.h"
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-    &dev_command,  &init_command, &serve_command,  &append_command,
-    &read_command, &trim_command, &status_command, &bench_append_command,
+    &dev_command,    &init_command,         &serve_command,
+    &append_command, &read_command,         &trim_command,
+    &status_command, &bench_append_command, NULL,
 };
 
 static void print_help(FILE *out)
@@ -16,7 +16,7 @@ static void print_help(FILE *out)
     fputs("cutlog: a durable, totally ordered, sharded log.\n\n"
           "Usage: cutlog COMMAND [OPTION]...\n\nCommands:\n",
           out);
-    for (size_t i = 0; i < LENGTH(commands); i++)
+    for (size_t i = 0; commands[i]; i++)
         fprintf(out, "  %-14s%s\n", commands[i]->name, commands[i]->summary);
     fputs(
         "\nExamples:\n"
@@ -77,7 +77,7 @@ int main(int argc, char **argv)
     int at = find_command(argc, argv);
     if (at >= argc)
         usage_error("expected a command, not \"%s\"", argv[1]);
-    for (size_t i = 0; i < LENGTH(commands); i++) {
+    for (size_t i = 0; commands[i]; i++) {
         int words = words_matched(commands[i], argc - at, argv + at);
         if (words == 0)
             continue;

@@ -102,6 +102,7 @@ void reader_start(struct reader *reader, const struct reader_plan *plan)
     reader->wanted = reader->gap_from = 0;
     reader->has_begun = false;
     vector_each (stream, &reader->streams) {
+        link_hurry(&stream->link);
         stream->watermark = reader->next;
         stream->trimmed_before = stream->damaged_replicas = 0;
     }

@@ -2,14 +2,18 @@
  * the first also answers by time. Everything here can be rebuilt from the journal.
  *
  *   'p' shard       0  last position -> entry, then the fingerprints of its topics
- *   't' shard   topic  last position -> entry
+ *   't' shard   topic  last position -> entry, then that fingerprint
+ *   'b' shard  bucket  last position -> entry, then its fingerprints that are in the bucket
  *   'm'                              -> the journal location up to which the index is complete
  *
- * These calls block, so only jobs and start-up make them. */
+ * A batch with more topics than there are buckets is filed by bucket, so that the cost of
+ * indexing a batch is bounded. These calls block, so only jobs and start-up make them. */
 #pragma once
 
 #include "runtime/kv.h"
 #include "wire/message.h"
+
+enum { TOPIC_BUCKET_BITS = 6, TOPIC_BUCKETS = 1 << TOPIC_BUCKET_BITS };
 
 /* An ordered batch. */
 struct entry {
@@ -24,7 +28,13 @@ static inline uint64_t run_end(const struct run *run)
     return run->position + run->count;
 }
 
-/* The entry's fingerprints must follow it in memory. */
+/* At most this many. */
+static inline size_t index_key_count(const struct entry *entry)
+{
+    return 1 + (entry->topic_count < TOPIC_BUCKETS ? entry->topic_count : TOPIC_BUCKETS);
+}
+
+/* The entry's fingerprints must follow it in memory, ascending. */
 void index_add(struct kv *kv, const struct entry *entry);
 
 /* Removes the shard's entries in this range of positions whose batches are in `file`. */
@@ -33,13 +43,21 @@ bool index_purge(struct kv *kv, uint32_t shard, const struct file_use *use, stru
 void index_set_mark(struct kv *kv, uint64_t location);
 bool index_get_mark(struct kv *kv, uint64_t *location, struct error *error);
 
+/* Keys that differ only in their position. */
+struct index_list {
+    char kind;
+    uint64_t name;
+    struct kv_cursor *cursor;
+    uint64_t from; /* It is on the first batch that reaches this position. 0 before any seek. */
+    bool has_entry;
+    struct entry entry;
+    struct slice value;
+};
+
 struct index_cursor {
     struct kv *kv;
-    struct kv_cursor *cursor;
     uint32_t shard;
-    const uint64_t *topic;
-    uint64_t end; /* Of the entry that it is on, or 0. */
-    struct slice value;
+    struct index_list exact, bucket;
 };
 
 /* Over the shard's batches that have this fingerprint, or over all of them if it is NULL. */

@@ -47,7 +47,7 @@ void recent_add(struct replica *replica, const struct run *run, const struct pen
 
     uint64_t now = server->network->clock.now;
     server->cached_bytes += weight_of(recent->batch);
-    server->unindexed += 1 + recent->entry.topic_count;
+    server->unindexed += index_key_count(&recent->entry);
     server->index_at = MIN(server->index_at, now + INDEX_DELAY);
     server->applied_at = now;
 }
@@ -66,7 +66,7 @@ static void index_job_done(struct job *job)
     struct storage_server *server = CONTAINER_OF(job, struct storage_server, indexer.job);
     vector_each (entry, &server->indexer.entries) {
         server_replica(server, (*entry)->run.shard)->indexed++;
-        server->unindexed -= 1 + (*entry)->topic_count;
+        server->unindexed -= index_key_count(*entry);
     }
     server->indexer.entries.count = 0;
     server->indexer.busy = false;

@@ -13,10 +13,9 @@ enum { POSITIONS_MAX = 4096 };
 
 static bool has_topic(const struct recent *recent, uint64_t topic)
 {
-    for (size_t i = 0; i < recent->entry.topic_count; i++)
-        if (recent->topics[i] == topic)
-            return true;
-    return false;
+    SPAN(uint64_t) topics = {recent->topics, recent->entry.topic_count};
+    size_t at = vector_search(&topics, other, *other < topic);
+    return at < topics.count && topics.items[at] == topic;
 }
 
 static bool find_recent(const struct scan *scan, uint64_t position, struct found *found)

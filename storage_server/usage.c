@@ -18,14 +18,18 @@ static void widen(struct file_use *use, const struct file_use *by)
 void usage_note(struct usage *usage, const char *topic, struct file_use use)
 {
     size_t first = count_before(usage, use.file), at = first;
+    /* A file that has overflowed waits for a trim of the whole log in any case. */
+    size_t overflow = first + TOPICS_IN_A_FILE_MAX;
+    if (overflow < usage->uses.count && usage->uses.items[overflow].use.file == use.file)
+        at = overflow;
     for (; at < usage->uses.count && usage->uses.items[at].use.file == use.file; at++) {
         struct topic_use *known = &usage->uses.items[at];
-        if (at - first == TOPICS_IN_A_FILE_MAX || strcmp(known->topic, topic) == 0) {
+        if (at == overflow || strcmp(known->topic, topic) == 0) {
             widen(&known->use, &use);
             return;
         }
     }
-    char *name = copy_string(at - first == TOPICS_IN_A_FILE_MAX ? "" : topic);
+    char *name = copy_string(at == overflow ? "" : topic);
     vector_insert(&usage->uses, at, (struct topic_use){use, name});
 }
 

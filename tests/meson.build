@@ -15,6 +15,7 @@ if not cmocka.found() or not pytest.found()
 endif
 
 foreach name, sources : {
+  'index': [],
   'journal': [],
   'ordering': [],
   'units': files('../cli/histogram.c', '../cli/units.c'),

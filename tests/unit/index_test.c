@@ -1,0 +1,96 @@
+#include "base/memory.h"
+#include "base/sort.h"
+#include "runtime/journal.h"
+#include "storage_server/index.h"
+#include "tests/sim/fake_kv.h"
+#include "tests/unit/test.h"
+
+enum { BATCHES = 200, TOPICS = 400, BATCHES_IN_A_FILE = 50 };
+
+struct batch {
+    struct entry entry;
+    uint64_t topics[TOPICS];
+};
+
+static struct batch batches[BATCHES];
+
+static uint64_t topic_number(uint64_t number)
+{
+    return random_next(&(struct random){number});
+}
+
+/* Some have few topics and some many, and other shards' positions lie between them. */
+static void fill(struct kv *kv, struct random *random)
+{
+    struct error error;
+    for (uint32_t i = 0; i < BATCHES; i++) {
+        struct batch *batch = &batches[i];
+        size_t count = 1 + random_below(random, random_below(random, 2) ? 5 : 3 * TOPIC_BUCKETS);
+        for (size_t t = 0; t < count; t++)
+            batch->topics[t] = topic_number(random_below(random, TOPICS));
+        batch->entry = (struct entry){.run = {.position = 10 * i + 1, .count = 7 + i % 4},
+                                      .location = location_at(i / BATCHES_IN_A_FILE, i),
+                                      .topic_count = (uint32_t)sort_distinct(batch->topics, count)};
+        index_add(kv, &batch->entry);
+    }
+    assert_true(kv->commit(kv, &error));
+}
+
+static const struct entry *first_by_search(const uint64_t *topic, uint64_t position)
+{
+    for (const struct batch *batch = batches; batch < batches + BATCHES; batch++)
+        for (size_t t = 0; t < batch->entry.topic_count && run_end(&batch->entry.run) > position;
+             t++)
+            if (!topic || batch->topics[t] == *topic)
+                return &batch->entry;
+    return NULL;
+}
+
+TEST(a_cursor_agrees_with_a_plain_search_going_forward_or_jumping)
+{
+    struct fake_kv store;
+    struct random random = {3};
+    struct error error;
+    fake_kv_init(&store);
+    fill(&store.kv, &random);
+    for (uint64_t number = 0; number < 60; number++) {
+        uint64_t fingerprint = topic_number(number), position = 1;
+        const uint64_t *topic = number > 0 ? &fingerprint : NULL;
+        struct index_cursor cursor = index_open(&store.kv, 0, topic);
+        for (int step = 0; step < 100; step++) {
+            struct entry found;
+            const struct entry *expected = first_by_search(topic, position);
+            assert_int_equal(index_find(&cursor, position, &found), expected != NULL);
+            if (expected)
+                assert_memory_equal(&found, expected, sizeof found);
+            position = expected && random_below(&random, 4)
+                           ? run_end(&found.run)
+                           : 1 + random_below(&random, 11 * BATCHES);
+        }
+        assert_true(index_close(&cursor, &error));
+    }
+    fake_kv_free(&store);
+}
+
+TEST(a_batch_has_few_keys_and_a_purge_removes_just_those_of_its_file)
+{
+    struct fake_kv store;
+    struct error error;
+    fake_kv_init(&store);
+    fill(&store.kv, &(struct random){4});
+    assert_in_range(store.sorted.count, BATCHES, BATCHES * (1 + TOPIC_BUCKETS) / 2);
+    for (uint64_t file = 0; file < BATCHES / BATCHES_IN_A_FILE; file++) {
+        struct entry found;
+        struct index_cursor cursor = index_open(&store.kv, 0, NULL);
+        assert_true(index_find(&cursor, 1, &found));
+        assert_int_equal(found.location, location_at(file, file * BATCHES_IN_A_FILE));
+        assert_true(index_close(&cursor, &error));
+        assert_true(index_purge(&store.kv, 0, &(struct file_use){1, UINT64_MAX, file}, &error));
+        assert_true(store.kv.commit(&store.kv, &error));
+    }
+    assert_int_equal(store.sorted.count, 0);
+    fake_kv_free(&store);
+}
+
+RUN_TESTS(cmocka_unit_test(a_cursor_agrees_with_a_plain_search_going_forward_or_jumping),
+          cmocka_unit_test(a_batch_has_few_keys_and_a_purge_removes_just_those_of_its_file))

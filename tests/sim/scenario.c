@@ -114,16 +114,45 @@ static void black_out(struct scenario *scenario)
         machine_stop(&scenario->machines[i], STOP_POWER_CUT);
 }
 
-enum fault { RESET, BLACK_HOLE, STALL, CRASH, POWER_CUT, STOP_IN_JOB, BLACKOUT, FAULT_KINDS };
+enum fault {
+    RESET,
+    BLACK_HOLE,
+    STALL,
+    CUT_OFF,
+    CRASH,
+    POWER_CUT,
+    STOP_IN_JOB,
+    BLACKOUT,
+    FAULT_KINDS
+};
+
+/* Half the time it is a leader, if there is one. */
+static struct machine *choose_victim(struct scenario *scenario)
+{
+    struct world *world = &scenario->world;
+    size_t first = world_below(world, scenario->machine_count);
+    for (size_t i = 0, tries = world_one_in(world, 2) ? scenario->machine_count : 0; i < tries;
+         i++) {
+        struct machine *machine = &scenario->machines[(first + i) % scenario->machine_count];
+        if (machine->actor.network && machine->node.ordering &&
+            ordering_leader(machine->node.ordering) == machine->id)
+            return machine;
+    }
+    return &scenario->machines[first];
+}
 
 static void strike(struct scenario *scenario, enum fault fault)
 {
     struct world *world = &scenario->world;
-    struct machine *victim = &scenario->machines[world_below(world, scenario->machine_count)];
+    struct machine *victim = choose_victim(scenario);
     if (fault <= STALL) {
         static const enum wire_fault kinds[] = {WIRE_RESET, WIRE_BLACK_HOLE, WIRE_STALL};
         for (uint64_t count = 1 + world_below(world, 6); count > 0; count--)
             wires_break_one(world, kinds[fault]);
+    } else if (fault == CUT_OFF) {
+        world_trace(world, "node %u is cut off", victim->id);
+        world->milestones[SAW_CUT_OFF]++;
+        victim->actor.cut_off_until = world->now + world_below(world, 3 * SECOND);
     } else if (fault == STOP_IN_JOB) {
         victim->disk.changes_left = (int)world_below(world, 30);
     } else if (fault != BLACKOUT) {

@@ -11,7 +11,7 @@ struct wire {
     byte_vector incoming;
     size_t arrived;    /* How much of that can be read. */
     uint64_t quiet_at; /* When the last thing sent to this end arrives. */
-    bool is_deaf, has_ended, is_blocked;
+    bool is_between_nodes, is_deaf, has_ended, is_blocked;
     struct inbox spy; /* Sees the messages sent from this end, for the trace and the milestones. */
 };
 
@@ -57,6 +57,9 @@ static void send_to(struct wire *wire, void (*happen)(void *subject, uint64_t de
 {
     struct world *world = wire->world;
     wire->quiet_at = MAX(wire->quiet_at, world->now + world_delay(world, world->latency));
+    if (wire->is_between_nodes)
+        wire->quiet_at =
+            MAX(wire->quiet_at, MAX(wire->actor->cut_off_until, wire->other->actor->cut_off_until));
     world_schedule(world, wire->quiet_at - world->now, happen, wire, detail);
 }
 
@@ -141,6 +144,7 @@ static void dial(struct transport *transport, struct connection *connection, con
     struct actor *actor = CONTAINER_OF(transport, struct actor, transport);
     struct wire *near = add_wire(actor);
     struct wire *far = add_wire(actor->world->listeners.items[strtoul(address, NULL, 10)]);
+    near->is_between_nodes = far->is_between_nodes = actor->network->self != NO_NODE;
     near->other = far;
     far->other = near;
     near->connection = connection;

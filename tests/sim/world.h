@@ -24,6 +24,7 @@
     X(RESET)                                                                                       \
     X(BLACK_HOLE)                                                                                  \
     X(STALL)                                                                                       \
+    X(CUT_OFF)                                                                                     \
     X(SNAPSHOT_SENT)                                                                               \
     X(RESOLVED)                                                                                    \
     X(RELAYED)                                                                                     \
@@ -47,7 +48,8 @@ struct actor {
     struct world *world;
     struct network *network; /* NULL while it is down. */
     struct transport transport;
-    bool has_power; /* Without it, nothing even refuses a connection. */
+    bool has_power;         /* Without it, nothing even refuses a connection. */
+    uint64_t cut_off_until; /* All between it and other nodes is held up. Clients still reach it. */
     int64_t clock_skew;
     uint64_t timer_at;
 };

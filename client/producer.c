@@ -150,16 +150,18 @@ static bool is_sending(const struct producer_session *session)
            producer->queue.items[0].shard == session->shard;
 }
 
-static void on_resolved(struct producer *producer, const struct msg_resolved *resolved)
+static void take_receipts(struct producer *producer, const struct msg_resolved *resolved)
 {
-    producer->unresolved = NULL;
     bool is_unknown = false;
     while (producer->sent > 0) {
         uint64_t sequence = producer->queue.items[0].sequence;
         size_t at = vector_search(&resolved->receipts, receipt, receipt->sequence < sequence);
-        if (at < resolved->receipts.count && resolved->receipts.items[at].sequence == sequence) {
+        bool is_passed = at < resolved->receipts.count;
+        if (is_passed && resolved->receipts.items[at].sequence == sequence) {
             finish_first(producer, ERROR_NONE, resolved->receipts.items[at].position);
-        } else if (resolved->complete) {
+        } else if (resolved->more && !is_passed) {
+            break;
+        } else if (resolved->complete && !is_passed) {
             producer->sent = 0;
         } else {
             is_unknown = true;
@@ -170,6 +172,21 @@ static void on_resolved(struct producer *producer, const struct msg_resolved *re
     }
     if (is_unknown)
         fail_all(producer);
+}
+
+/* Any answer shows that the old session is over. The rest matters only while callers wait. */
+static void on_resolved(struct producer_session *session, const struct msg_resolved *resolved)
+{
+    struct producer *producer = session->producer;
+    take_receipts(producer, resolved);
+    if (resolved->complete)
+        session->grant.mark = resolved->mark;
+    producer->attempt_at = producer->network->clock.now;
+    if (producer->sent > 0)
+        return;
+    producer->unresolved = NULL;
+    link_close(&session->link);
+    link_hurry(&session->link);
 }
 
 static bool on_stored(struct producer_session *session, const struct msg_stored *stored)
@@ -192,9 +209,7 @@ static void on_message(void *owner, struct connection *connection, const struct 
     struct producer *producer = session->producer;
     bool is_resolving = producer->unresolved == session;
     if (message->type == MSG_RESOLVED && is_resolving) {
-        on_resolved(producer, &message->resolved);
-        connection_close(connection);
-        link_hurry(&session->link);
+        on_resolved(session, &message->resolved);
     } else if (message->type == MSG_GRANTED && !is_resolving && !session->is_granted) {
         session->is_granted = true;
         session->grant = message->granted;

@@ -151,8 +151,12 @@ void reader_advance(struct reader *reader)
             continue;
         if (!stream->is_subscribed)
             subscribe(stream);
-        if (stream->link.connection->stalled)
+        /* A program that reads slowly is no fault of the replica's. */
+        const struct connection *connection = stream->link.connection;
+        if (connection->stalled)
             stream->healthy_at = clock->now;
+        else if (connection->inbox.large.owner)
+            stream->healthy_at = MAX(stream->healthy_at, connection->heard_at);
         if (clock_due(clock, stream->healthy_at + PATIENCE))
             connection_lost(stream->link.connection, "it is behind the rest of the cluster");
     }

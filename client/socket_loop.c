@@ -88,12 +88,12 @@ static void release(struct transport *transport, struct connection *connection)
     connection_free(connection);
 }
 
-static void receive(struct tcp_socket *tcp)
+static bool receive(struct tcp_socket *tcp)
 {
     struct iovec iov[2];
     size_t count = connection_input(tcp->connection, iov);
     if (count == 0)
-        return;
+        return false;
     ssize_t size = readv(tcp->fd, iov, (int)count);
     if (size > 0)
         connection_received(tcp->connection, (size_t)size);
@@ -101,6 +101,7 @@ static void receive(struct tcp_socket *tcp)
         connection_lost(tcp->connection, "the node closed the connection");
     else if (errno != EAGAIN)
         connection_lost(tcp->connection, strerror(errno));
+    return size > 0;
 }
 
 void socket_loop_init(struct socket_loop *loop, const struct layout *layout,
@@ -168,7 +169,7 @@ static void sleep_until(struct socket_loop *loop, uint64_t deadline)
     loop->sleeping_until = 0;
 }
 
-void socket_loop_turn(struct socket_loop *loop, uint64_t deadline)
+bool socket_loop_turn(struct socket_loop *loop, uint64_t deadline)
 {
     watch(loop);
     sleep_until(loop, MIN(deadline, loop->network.clock.wake));
@@ -177,16 +178,18 @@ void socket_loop_turn(struct socket_loop *loop, uint64_t deadline)
         (void)eventfd_read(loop->doorbell, &rings);
 
     system_read_clock(&loop->network.clock);
+    bool has_received = false;
     /* A handler may dial, which adds a socket. None goes before the network is settled. */
     for (size_t i = 0; i < loop->sockets.count; i++) {
         struct tcp_socket *tcp = loop->sockets.items[i];
         int events = tcp->slot == NOT_WATCHED ? 0 : loop->watched.items[tcp->slot].revents;
         if (events & ~POLLOUT)
-            receive(tcp);
+            has_received |= receive(tcp);
         if (events & ~POLLIN) {
             tcp->is_full = false;
             connection_sent(tcp->connection, 0);
         }
     }
     network_settle(&loop->network);
+    return has_received;
 }

@@ -29,8 +29,9 @@ void socket_loop_free(struct socket_loop *loop);
 void socket_loop_settle(struct socket_loop *loop);
 
 /* Waits for a socket, a timer, the doorbell or the deadline, with the lock released. Then settles.
+ * True if it received any bytes.
  */
-void socket_loop_turn(struct socket_loop *loop, uint64_t deadline);
+bool socket_loop_turn(struct socket_loop *loop, uint64_t deadline);
 
 /* Makes the thread that waits in socket_loop_turn return. */
 void socket_loop_ring(struct socket_loop *loop);

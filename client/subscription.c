@@ -87,18 +87,20 @@ static cutlog_status wait_for_next(cutlog_subscription *subscription, cutlog_rec
     uint64_t now = system_now();
     uint64_t deadline = timeout_ms < 0 ? NEVER : now + (uint64_t)timeout_ms * MILLISECOND;
     cutlog_status status;
+    bool is_arriving; /* Even with no time to wait, what the socket holds is worth taking. */
     do {
         uint64_t position = reader->next;
         /* The last look may have made room, or moved past a trim: the machine must act on that. */
-        socket_loop_turn(loop, subscription->is_settled ? deadline : 0);
+        is_arriving = socket_loop_turn(loop, subscription->is_settled ? deadline : 0);
         status = reader_next(reader, record, client_error());
         subscription->is_settled = status == CUTLOG_TIMEOUT && reader->next == position;
         subscription->waited =
             subscription->is_settled ? subscription->waited + loop->network.clock.now - now : 0;
+        is_arriving &= subscription->is_settled;
         now = loop->network.clock.now;
         if (!reader->plan.query.follow && subscription->waited > subscription->log->timeout)
             return fail_unavailable(subscription);
-    } while (status == CUTLOG_TIMEOUT && now < deadline);
+    } while (status == CUTLOG_TIMEOUT && (now < deadline || is_arriving));
     return status;
 }
 

@@ -104,7 +104,7 @@ static sigset_t stop_signals(void)
 static void keep_heap_warm(void)
 {
     mallopt(M_ARENA_MAX, 1);
-    mallopt(M_MMAP_THRESHOLD, 32 * MIB);
+    mallopt(M_MMAP_THRESHOLD, 8 * MIB);
     mallopt(M_TRIM_THRESHOLD, 256 * MIB);
 }
 

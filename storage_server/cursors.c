@@ -7,6 +7,17 @@
 /* An idle reader is told this often that we still hear from the ordering layer. */
 #define SIGN_OF_LIFE_PERIOD (400 * MILLISECOND)
 
+/* A reader that takes nothing for this long gives up its memory to others that wait. */
+#define STALLED_AFTER SECOND
+/* A reader pings only when its program calls it, which may be seldom. */
+#define READER_SILENCE_MAX (60 * SECOND)
+
+/* With the largest batch, their places still fit in a frame. */
+enum { SECTIONS_IN_A_DELIVERY_MAX = 262144 };
+
+/* In units of the scan size: for all readers together, and the guess for a scan under way. */
+enum { READERS_BUDGET = 48, SCAN_CHARGE = 8 };
+
 struct cursor {
     struct storage_server *server;
     struct connection *connection;
@@ -77,6 +88,7 @@ void cursors_accept(struct storage_server *server, struct connection *connection
     struct cursor *cursor = NEW(struct cursor);
     cursor->server = server;
     cursor->connection = connection;
+    connection->silence_max = READER_SILENCE_MAX;
     DL_APPEND(server->cursors, cursor);
     connection_adopt(connection, &handler, cursor);
 }
@@ -99,6 +111,7 @@ static bool fail_if_trimmed(struct cursor *cursor)
 }
 
 struct delivery {
+    uint64_t end;
     VECTOR(struct section_place) places;
     VECTOR(struct slice) sections;
 };
@@ -110,13 +123,24 @@ static bool wants_position_in(const struct cursor *cursor, uint64_t first, uint6
                            (at < cursor->positions.count && cursor->positions.items[at] < end));
 }
 
+/* A shared section keeps its whole batch in memory, so a small part of one is copied instead. */
+static void unshare_if_sparse(struct delivery *delivery, size_t first, size_t batch_size)
+{
+    size_t size = 0;
+    for (size_t i = first; i < delivery->sections.count; i++)
+        size += delivery->sections.items[i].size;
+    for (size_t i = first; size < batch_size / 2 && i < delivery->sections.count; i++)
+        delivery->sections.items[i].owner = NULL;
+}
+
 static void add_sections(const struct cursor *cursor, const struct found *found,
                          struct delivery *delivery)
 {
     struct section section;
+    size_t sections_before = delivery->sections.count;
     uint64_t position = found->entry.run.position;
-    for (struct slice rest = batch_sections(found->batch); section_split(&rest, &section);
-         position += section.records) {
+    for (struct slice rest = batch_sections(found->batch);
+         position < delivery->end && section_split(&rest, &section); position += section.records) {
         if (*cursor->topic && strcmp(cursor->topic, section.topic) != 0)
             continue;
         uint64_t first = MAX(position, cursor->position);
@@ -127,7 +151,10 @@ static void add_sections(const struct cursor *cursor, const struct found *found,
         vector_push(&delivery->places,
                     (struct section_place){position, first, found->entry.run.time});
         vector_push(&delivery->sections, section.whole);
+        if (delivery->places.count == SECTIONS_IN_A_DELIVERY_MAX)
+            delivery->end = MIN(delivery->end, position + section.records);
     }
+    unshare_if_sparse(delivery, sections_before, found->batch.size);
 }
 
 static void send_delivery(struct cursor *cursor, const struct delivery *delivery)
@@ -145,40 +172,62 @@ static void send_delivery(struct cursor *cursor, const struct delivery *delivery
 static void deliver_scan(struct cursor *cursor)
 {
     struct scan *scan = cursor->scan;
-    struct delivery delivery = {0};
+    struct delivery delivery = {.end = scan->next};
     vector_each (found, &scan->found)
         add_sections(cursor, found, &delivery);
-    cursor->position = scan->next;
+    cursor->position = delivery.end;
     send_delivery(cursor, &delivery);
     vector_free(&delivery.places);
     vector_free(&delivery.sections);
-    if (scan->error.code)
+    if (scan->error.code && delivery.end == scan->next)
         fail(cursor, &scan->error, scan->next);
     scan_free(&cursor->scan);
 }
 
-static bool start_scan(struct cursor *cursor)
+static size_t charge_for(const struct cursor *cursor)
 {
+    return cursor->connection->outbox.bytes +
+           (cursor->scan ? SCAN_CHARGE * cursor->server->options.scan_bytes : 0);
+}
+
+/* What the cursors hold, and those of them that were given more or refused it, in one pass. */
+struct budget {
+    size_t used;
+    bool has_refused;
+    VECTOR(struct cursor *) served;
+};
+
+static bool start_scan(struct cursor *cursor, struct budget *budget)
+{
+    size_t scan_bytes = cursor->server->options.scan_bytes,
+           queued = cursor->connection->outbox.bytes;
     struct scan_query query = {.from = cursor->position,
                                .end = MIN(cursor->end, cursor->replica->watermark),
                                .topic = cursor->topic,
                                .since = cursor->since,
                                .positions = SPAN_OF(&cursor->positions)};
-    if (query.from >= query.end ||
-        cursor->connection->outbox.bytes >= 2 * cursor->server->options.scan_bytes)
+    if (query.from >= query.end || queued >= 2 * scan_bytes)
         return false;
+    /* Followers that keep up share the cached batches, and need not wait for anyone. */
+    if (queued > 0 || query.from < cursor->replica->recent_from) {
+        if (budget->used + charge_for(cursor) >= READERS_BUDGET * scan_bytes) {
+            budget->has_refused = true;
+            return false;
+        }
+        vector_push(&budget->served, cursor);
+    }
     cursor->scan = scan_start(cursor->replica, &query);
     return true;
 }
 
-static void advance(struct cursor *cursor)
+static void advance(struct cursor *cursor, struct budget *budget)
 {
     struct storage_server *server = cursor->server;
     if (!server->has_catalogue || server->version < cursor->version ||
         cursor->connection->state != CONNECTION_OPEN)
         return;
     while (cursor->replica && cursor->position < cursor->end && !fail_if_trimmed(cursor)) {
-        if (!cursor->scan && !start_scan(cursor))
+        if (!cursor->scan && !start_scan(cursor, budget))
             break;
         if (!cursor->scan->ready)
             return;
@@ -191,9 +240,36 @@ static void advance(struct cursor *cursor)
         send_delivery(cursor, &(struct delivery){0});
 }
 
-void cursors_advance(struct storage_server *server)
+/* They lose nothing: each subscribes again from its own position. */
+static void drop_stalled_readers(struct storage_server *server)
 {
     struct cursor *cursor;
+    DL_FOREACH (server->cursors, cursor) {
+        struct connection *connection = cursor->connection;
+        if (connection->outbox.bytes > 0 &&
+            clock_due(&server->network->clock,
+                      MAX(connection->drained_at, cursor->delivered_at) + STALLED_AFTER))
+            connection_close(connection);
+    }
+}
+
+void cursors_advance(struct storage_server *server)
+{
+    struct budget budget = {0};
+    struct cursor *cursor;
     DL_FOREACH (server->cursors, cursor)
-        advance(cursor);
+        budget.used += charge_for(cursor);
+    DL_FOREACH (server->cursors, cursor) {
+        budget.used -= charge_for(cursor);
+        advance(cursor, &budget);
+        budget.used += charge_for(cursor);
+    }
+    /* To the back, so that readers take turns. */
+    vector_each (served, &budget.served) {
+        DL_DELETE(server->cursors, *served);
+        DL_APPEND(server->cursors, *served);
+    }
+    vector_free(&budget.served);
+    if (budget.has_refused)
+        drop_stalled_readers(server);
 }

@@ -4,10 +4,10 @@
  * connection is new or a peer asks. What a peer missed of the rest, the peer fetches. */
 #include "storage_server/server.h"
 
-/* Room for a writer's whole window, the largest batch, and as much again that awaits its runs. */
+/* Room for a writer's whole window, and as much again that awaits its runs. */
 static size_t pending_max(const struct storage_server *server)
 {
-    return 2 * server->options.window_bytes + MIN(BATCH_BYTES_MAX, server->options.window_bytes);
+    return 2 * server->options.window_bytes;
 }
 
 struct link *peer_link(const struct storage_server *server, uint32_t node)
@@ -37,7 +37,9 @@ static bool on_copy(struct replica *replica, const struct msg_copy *copy, struct
     struct segment *segment = replica_ensure_segment(replica, copy->segment);
     if (segment_is_settled(replica, segment))
         return true;
-    if (segment->pending_bytes >= pending_max(server))
+    /* One that fills a hole is always taken: all that waits behind the hole needs it. */
+    bool fills_hole = segment_search(segment, copy->index) < segment->pending.count;
+    if (segment->pending_bytes >= pending_max(server) && !fills_hole)
         segment->dropped_copy = true;
     else
         replica_add_batch(replica, segment, copy->index, batch, NO_LOCATION, NULL);
@@ -131,12 +133,20 @@ static void send_copies(struct replica *replica, uint32_t column)
     }
 }
 
+/* Applying runs makes room. With none to apply, only the copy that belongs in a hole can. */
+static bool could_take_copies(const struct replica *replica, const struct segment *segment)
+{
+    return segment->pending_bytes < pending_max(replica->server) ||
+           (replica->mark.offset >= replica->head.offset &&
+            segment->pending.items[0].index > segment->applied);
+}
+
 static void ask_for_dropped_copies(struct replica *replica)
 {
     struct storage_server *server = replica->server;
     vector_each (item, &replica->segments) {
         struct segment *segment = *item;
-        if (!segment->dropped_copy || segment->pending_bytes >= pending_max(server))
+        if (!segment->dropped_copy || !could_take_copies(replica, segment))
             continue;
         struct link *writer = peer_link(server, segment->writer);
         if (writer && writer->connection) {

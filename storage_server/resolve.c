@@ -9,8 +9,6 @@
 
 #define RELAY_PERIOD (200 * MILLISECOND)
 
-enum { RECEIPTS_MAX = 65536 };
-
 struct resolution {
     struct replica *replica;
     struct connection *connection;
@@ -21,7 +19,6 @@ struct resolution {
     bool searching, complete;
     struct mark search_end;
     struct scan *scan;
-    VECTOR(struct receipt) receipts;
     struct resolution *prev, *next;
 };
 
@@ -38,7 +35,6 @@ static void on_closed(void *owner, struct connection *connection)
     struct resolution *resolution = owner;
     DL_DELETE(resolution->replica->server->resolutions, resolution);
     scan_free(&resolution->scan);
-    vector_free(&resolution->receipts);
     free(resolution);
 }
 
@@ -120,21 +116,24 @@ static bool fate_is_applied(struct resolution *resolution)
     return resolution->has_ended && segment->applied >= resolution->session_end;
 }
 
-/* Offsets have no gaps, so a gap means that batches were trimmed, and ours may have been there. */
-static void take_receipts(struct resolution *resolution)
+/* Offsets have no gaps, so a gap means that batches were trimmed, and ours may have been there.
+ * Each step is reported, so that a long search is neither given up nor begun again. */
+static void report_step(struct resolution *resolution)
 {
     struct mark *mark = &resolution->question.mark;
+    VECTOR(struct receipt) receipts = {0};
     vector_each (found, &resolution->scan->found) {
         const struct entry *entry = &found->entry;
         resolution->complete &= entry->run.offset == mark->offset;
         mark->offset = entry->run.offset + entry->run.count;
-        if (entry->producer != resolution->question.producer)
-            continue;
-        if (resolution->receipts.count == RECEIPTS_MAX)
-            vector_shift(&resolution->receipts);
-        vector_push(&resolution->receipts, (struct receipt){entry->sequence, entry->run.position});
+        if (entry->producer == resolution->question.producer)
+            vector_push(&receipts, (struct receipt){entry->sequence, entry->run.position});
     }
     mark->position = resolution->scan->next;
+    connection_send(
+        resolution->connection,
+        MESSAGE(MSG_RESOLVED, .resolved = {SPAN_OF(&receipts), *mark, resolution->complete, true}));
+    vector_free(&receipts);
     scan_free(&resolution->scan);
 }
 
@@ -149,12 +148,11 @@ static void search(struct resolution *resolution)
                                                                      .entries_only = true});
         if (!resolution->scan->ready)
             return;
-        take_receipts(resolution);
+        report_step(resolution);
     }
     bool complete = resolution->complete && mark->offset >= end->offset;
-    connection_close_with(
-        resolution->connection,
-        MESSAGE(MSG_RESOLVED, .resolved = {SPAN_OF(&resolution->receipts), complete}));
+    connection_close_with(resolution->connection,
+                          MESSAGE(MSG_RESOLVED, .resolved = {.mark = *mark, .complete = complete}));
 }
 
 void resolve_advance(struct storage_server *server)

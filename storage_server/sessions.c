@@ -75,10 +75,10 @@ static bool has_room(void *owner)
 {
     const struct session *session = owner;
     const struct storage_server *server = session->server;
-    size_t window = server->options.window_bytes;
-    return !session->id ||
-           (server_has_room(server) && server->network->receiving_bytes < 2 * window &&
-            session->replica->own->pending_bytes < window);
+    if (!session->id)
+        return true;
+    size_t unordered = session->replica->own->pending_bytes + server->network->receiving_bytes;
+    return server_has_room(server) && unordered < server->options.window_bytes;
 }
 
 void sessions_accept(struct storage_server *server, struct connection *connection)

@@ -15,39 +15,43 @@ static void widen(struct file_use *use, const struct file_use *by)
     use->end = MAX(use->end, by->end);
 }
 
+/* Forgets these uses, and returns all that they covered. */
+static struct file_use take_uses(struct usage *usage, size_t first, size_t end,
+                                 struct file_use covered)
+{
+    for (size_t i = first; i < end; i++) {
+        widen(&covered, &usage->uses.items[first].use);
+        free(usage->uses.items[first].topic);
+        vector_remove(&usage->uses, first);
+    }
+    return covered;
+}
+
 void usage_note(struct usage *usage, const char *topic, struct file_use use)
 {
     size_t first = count_before(usage, use.file), at = first;
-    /* A file that has overflowed waits for a trim of the whole log in any case. */
-    size_t overflow = first + TOPICS_IN_A_FILE_MAX;
-    if (overflow < usage->uses.count && usage->uses.items[overflow].use.file == use.file)
-        at = overflow;
     for (; at < usage->uses.count && usage->uses.items[at].use.file == use.file; at++) {
         struct topic_use *known = &usage->uses.items[at];
-        if (at == overflow || strcmp(known->topic, topic) == 0) {
+        if (!*known->topic || strcmp(known->topic, topic) == 0) {
             widen(&known->use, &use);
             return;
         }
     }
-    char *name = copy_string(at == overflow ? "" : topic);
-    vector_insert(&usage->uses, at, (struct topic_use){use, name});
+    if (at - first == TOPICS_IN_A_FILE_MAX) {
+        use = take_uses(usage, first, at, use);
+        topic = "";
+    }
+    vector_insert(&usage->uses, first, (struct topic_use){use, copy_string(topic)});
 }
 
 bool usage_release(struct usage *usage, const struct trims *trims, uint32_t file,
                    struct file_use *held)
 {
     size_t first = count_before(usage, file), end = count_before(usage, (uint64_t)file + 1);
-    *held = (struct file_use){.first = UINT64_MAX, .file = file};
-    for (size_t i = first; i < end; i++) {
-        const struct topic_use *known = &usage->uses.items[i];
-        if (known->use.end > trims_first(trims, known->topic))
+    for (size_t i = first; i < end; i++)
+        if (usage->uses.items[i].use.end > trims_first(trims, usage->uses.items[i].topic))
             return false;
-        widen(held, &known->use);
-    }
-    for (size_t i = first; i < end; i++) {
-        free(usage->uses.items[first].topic);
-        vector_remove(&usage->uses, first);
-    }
+    *held = take_uses(usage, first, end, (struct file_use){.first = UINT64_MAX, .file = file});
     return true;
 }
 

@@ -6,7 +6,7 @@
 
 struct topic_use {
     struct file_use use;
-    char *topic; /* Empty for topics that did not fit, which only a trim of the whole log frees. */
+    char *topic; /* Empty for all of a file with too many, which only a whole-log trim frees. */
 };
 
 struct usage {

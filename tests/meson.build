@@ -18,6 +18,7 @@ foreach name, sources : {
   'index': [],
   'journal': [],
   'ordering': [],
+  'paxos': [],
   'units': files('../cli/histogram.c', '../cli/units.c'),
   'usage': [],
   'wire': [],

@@ -1,7 +1,6 @@
 // The one C++ file: FlatBuffers behind wire/message.h.
 // Each table's fields are listed once, and an Encoder or a Decoder walks the list.
 extern "C" {
-#include "base/limits.h"
 #include "base/vector.h"
 }
 #include "wire/message.h"
@@ -67,7 +66,7 @@ private:
 
     uoffset_t child(const string_span &texts)
     {
-        auto create = [&](size_t i) { return builder.CreateString(texts.items[i]); };
+        auto create = [&](size_t i) { return builder.CreateSharedString(texts.items[i]); };
         using Offset = flatbuffers::Offset<flatbuffers::String>;
         return texts.count ? builder.CreateVector<Offset>(texts.count, create).o : 0;
     }
@@ -192,7 +191,8 @@ FIELDS(Granted, msg_granted, F(SEGMENT, segment), F(SESSION, session), F(MARK, m
 FIELDS(Stored, msg_stored, F(SEQUENCE, sequence), F(POSITION, position), F(MARK, mark))
 FIELDS(Resolve, msg_resolve, F(SHARD, shard), F(SEGMENT, segment), F(SESSION, session),
        F(PRODUCER, producer), F(MARK, mark))
-FIELDS(Resolved, msg_resolved, F(RECEIPTS, receipts), F(COMPLETE, complete))
+FIELDS(Resolved, msg_resolved, F(RECEIPTS, receipts), F(MARK, mark), F(COMPLETE, complete),
+       F(MORE, more))
 FIELDS(Copy, msg_copy, F(SHARD, shard), F(SEGMENT, segment), F(INDEX, index))
 FIELDS(Resend, msg_resend, F(SHARD, shard))
 FIELDS(CloseSession, msg_close_session, F(SHARD, shard), F(SEGMENT, segment), F(SESSION, session))
@@ -242,7 +242,8 @@ void message_encode(const message *source, byte_vector *out)
 bool message_decode(const uint8_t *data, size_t size, message *target)
 {
     memset(target, 0, sizeof *target);
-    if (size > FRAME_BYTES_MAX || reinterpret_cast<uintptr_t>(data) % MESSAGE_ALIGNMENT != 0)
+    if (size >= FLATBUFFERS_MAX_BUFFER_SIZE ||
+        reinterpret_cast<uintptr_t>(data) % MESSAGE_ALIGNMENT != 0)
         return false;
     flatbuffers::Verifier verifier(data, size);
     if (size < MESSAGE_ALIGNMENT || !fb::VerifyMessageBuffer(verifier))

@@ -235,10 +235,13 @@ struct msg_resolve {
     struct mark mark;
 };
 
-/* If `complete`, the batches without a receipt are not in the log and never will be. */
+/* One step of the search, which has reached `mark`. It is `complete` while it has met no trimmed
+ * batches. If the last step is, the batches without a receipt are not in the log and never will be.
+ */
 struct msg_resolved {
     SPAN(struct receipt) receipts;
-    bool complete;
+    struct mark mark;
+    bool complete, more;
 };
 
 struct msg_copy {

@@ -26,6 +26,7 @@ static struct connection *create(struct network *network)
     connection->network = network;
     connection->peer = NO_NODE;
     connection->heard_at = connection->sent_at = network->clock.now;
+    connection->silence_max = SILENCE_MAX;
     DL_APPEND(network->connections, connection);
     network->connection_count++;
     touch(connection);
@@ -229,6 +230,8 @@ void connection_received(struct connection *connection, size_t size)
 void connection_sent(struct connection *connection, size_t size)
 {
     outbox_consume(&connection->outbox, size);
+    if (size > 0)
+        connection->drained_at = connection->network->clock.now;
     connection->network->eventful = true;
     if (connection->state != CONNECTION_ENDED)
         touch(connection);
@@ -335,7 +338,7 @@ static void sweep(struct network *network)
         if (connection->local)
             continue;
         bool is_listening = !connection->stalled || connection->state != CONNECTION_OPEN;
-        if (is_listening && now - connection->heard_at > SILENCE_MAX)
+        if (is_listening && now - connection->heard_at > connection->silence_max)
             connection_lost(connection, "no answer");
         else if (now - connection->sent_at > SWEEP_PERIOD && connection->outbox.bytes == 0)
             connection_send(connection, MESSAGE(MSG_PING));

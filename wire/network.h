@@ -59,6 +59,8 @@ struct connection {
     struct inbox inbox;
     struct outbox outbox;
     uint64_t heard_at, sent_at;
+    uint64_t drained_at;  /* When the transport last took bytes from the outbox. */
+    uint64_t silence_max; /* Its owner may raise this. */
     bool stalled, touched;
     bool local;              /* Both ends are in this process, and no transport is involved. */
     struct connection *twin; /* The other end of a local one. */

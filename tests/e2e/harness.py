@@ -1,5 +1,6 @@
 """Real cutlog processes, on loopback ports and in directories of the test's own."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -144,8 +145,9 @@ class Site:
         for process in self.processes:
             process.kill()
             process.wait()
-            if process.stdin:
-                process.stdin.close()
+            for pipe in filter(None, (process.stdin, process.stdout)):
+                with contextlib.suppress(BrokenPipeError):
+                    pipe.close()
         for process in self.processes:
             log = process.err.read_text(errors="replace")
             for sign in ("Sanitizer", "runtime error", "internal check failed"):

@@ -298,7 +298,44 @@ TEST(a_trimmed_topic_is_an_error_to_its_readers_and_a_gap_to_the_rest)
     cutlog_close(log);
 }
 
-RUN_TESTS(cmocka_unit_test(an_append_that_spans_topics_is_adjacent_and_read_by_position),
+TEST(an_append_of_a_million_sections_can_be_read)
+{
+    enum { COUNT = 1000000 };
+    cutlog_record *records = calloc(COUNT, sizeof *records);
+    for (int i = 0; i < COUNT; i++)
+        records[i] = text(i % 2 ? "a" : "b", "four");
+    cutlog *log = connect_with(NULL);
+    uint64_t first;
+    assert_ok(cutlog_append(log, 0, records, COUNT, &first));
+    free(records);
+    cutlog_subscription *subscription = subscribe(log, (cutlog_query){.from = first});
+    for (int i = 0; i < COUNT; i++)
+        assert_int_equal(expect_next(subscription, "four").position, first + i);
+    expect_end(subscription);
+    cutlog_close(log);
+}
+
+/* The pause is the point: it is longer than a reader's patience with a replica. */
+TEST(a_program_that_seldom_polls_still_gets_its_records)
+{
+    static char data[MIB / 2];
+    cutlog *log = connect_with(NULL);
+    uint64_t position = append(log, 0, (cutlog_record){"polled", data, sizeof data});
+    cutlog_subscription *subscription =
+        subscribe(log, (cutlog_query){.topic = "polled", .from = position, .follow = true});
+    cutlog_record record;
+    for (int polls = 0; cutlog_next(subscription, &record, 0) != CUTLOG_OK; polls++) {
+        assert_in_range(polls, 0, 20);
+        usleep(2100000);
+    }
+    assert_int_equal(record.size, sizeof data);
+    cutlog_unsubscribe(subscription);
+    cutlog_close(log);
+}
+
+RUN_TESTS(cmocka_unit_test(an_append_of_a_million_sections_can_be_read),
+          cmocka_unit_test(a_program_that_seldom_polls_still_gets_its_records),
+          cmocka_unit_test(an_append_that_spans_topics_is_adjacent_and_read_by_position),
           cmocka_unit_test(a_follower_waits_and_times_select),
           cmocka_unit_test(pipelined_appends_keep_their_order_across_shards),
           cmocka_unit_test(threads_share_a_client),

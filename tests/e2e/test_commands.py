@@ -94,6 +94,18 @@ def test_trims_survive_a_restart(cluster):
     assert cluster.append("a", b"6\n") == [6]
 
 
+def test_readers_that_stall_do_not_hold_up_another(site):
+    site.url = f"127.0.0.1:{site.port}"
+    site.serve("--data", site.data, "--port", site.port)
+    text = (b"x" * (4 * MIB - 1) + b"\n") * 12
+    site.run("append", "t", stdin=text)
+    stalled = [site.spawn("read", stdout=subprocess.PIPE) for _ in range(40)]
+    for reader in stalled:
+        assert reader.stdout.read(1) == b"x"
+    assert site.read() == text
+    assert stalled[0].stdout.read() == text[1:]
+
+
 def test_status(cluster):
     cluster.append("t", b"a\nb\n")
     status = json.loads(run("--url", cluster.url, "status", "--json").stdout)

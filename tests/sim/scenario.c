@@ -80,7 +80,7 @@ static struct node_options make_options(struct world *world)
                                              .file_bytes = 8 * KIB << world_below(world, 5),
                                              .write_bytes = 4 * KIB << world_below(world, 3),
                                              .checkpoint_bytes = 16 * KIB << world_below(world, 6),
-                                             .window_bytes = 32 * KIB,
+                                             .window_bytes = 2 * KIB << world_below(world, 5),
                                              .cache_bytes = KIB << world_below(world, 8),
                                              .scan_bytes = KIB << world_below(world, 6)}};
 }

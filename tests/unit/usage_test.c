@@ -43,7 +43,7 @@ TEST(a_file_with_too_many_topics_to_name_waits_for_the_whole_log)
         if (position < 1000)
             trim(&trims, topic, 1001);
     }
-    assert_in_range(usage.uses.count, 1, 100);
+    assert_int_equal(usage.uses.count, 1);
     trim(&trims, "", 1000);
     assert_false(usage_release(&usage, &trims, 1, &held));
     trim(&trims, "", 1001);

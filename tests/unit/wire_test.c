@@ -203,7 +203,23 @@ TEST(a_mutated_message_is_refused_or_safe_to_use)
     vector_free(&again);
 }
 
-RUN_TESTS(cmocka_unit_test(the_checksum_is_crc32c),
+TEST(a_checkpoint_may_be_larger_than_a_frame)
+{
+    size_t count = FRAME_BYTES_MAX / sizeof(struct file_use) + 1;
+    struct file_use *uses = allocate_zeroed(count, sizeof *uses);
+    byte_vector bytes = {0};
+    struct message message;
+    message_encode(MESSAGE(MSG_STORAGE_CHECKPOINT, .storage_checkpoint.uses = {uses, count}),
+                   &bytes);
+    assert_true(message_decode(bytes.items, bytes.count, &message));
+    assert_int_equal(message.storage_checkpoint.uses.count, count);
+    message_release(&message);
+    vector_free(&bytes);
+    free(uses);
+}
+
+RUN_TESTS(cmocka_unit_test(a_checkpoint_may_be_larger_than_a_frame),
+          cmocka_unit_test(the_checksum_is_crc32c),
           cmocka_unit_test(a_batch_gives_back_its_records_in_order),
           cmocka_unit_test(any_flipped_bit_or_missing_byte_in_a_batch_is_noticed),
           cmocka_unit_test(a_server_refuses_what_a_careful_client_would_not_send),

@@ -13,6 +13,7 @@ struct clock {
     uint64_t now;  /* Monotonic nanoseconds. Decides when to try things, never what is safe. */
     int64_t wall;  /* Nanoseconds since 1970. Only stamps records. */
     uint64_t wake; /* The earliest deadline that was asked about and has not come. */
+    uint64_t resumed_at; /* When the machine was last advanced long after its `wake`. */
 };
 
 static inline void clock_wake_at(struct clock *clock, uint64_t deadline)
@@ -27,6 +28,13 @@ static inline bool clock_due(struct clock *clock, uint64_t deadline)
     if (deadline > clock->now)
         clock_wake_at(clock, deadline);
     return deadline <= clock->now;
+}
+
+/* The same for a wait on others, which starts afresh if we ourselves were suspended. */
+static inline bool clock_waited(struct clock *clock, uint64_t since, uint64_t duration)
+{
+    uint64_t start = since > clock->resumed_at ? since : clock->resumed_at;
+    return duration != NEVER && clock_due(clock, start + duration);
 }
 
 /* True once a period, starting now. `next` keeps the schedule. Ticks fall on multiples of the

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -26,6 +27,7 @@ struct appender {
     uint64_t lines_read;
     /* Written by the callbacks. */
     uint64_t stored;
+    int output_errno;
     atomic_bool has_failed;
 };
 
@@ -44,7 +46,10 @@ static void on_done(void *context, cutlog_status status, uint64_t position)
         appender->stored += group->count;
         for (size_t i = 0; appender->json && i < group->count; i++)
             printf("{\"position\":%" PRIu64 "}\n", position + i);
-        fflush(stdout);
+        if ((fflush(stdout) != 0 || ferror(stdout)) && !appender->has_failed) {
+            appender->output_errno = errno;
+            appender->has_failed = true;
+        }
     }
     free(group);
 }
@@ -87,11 +92,11 @@ static ssize_t read_more(const struct appender *appender, int input, char *buffe
                          struct error *error)
 {
     struct pollfd watched = {.fd = input, .events = POLLIN};
-    while (poll(&watched, 1, CHECK_FOR_FAILURE_MS) == 0) {
-        if (appender->has_failed) {
-            error_set(error, ERROR_UNAVAILABLE, "an append failed");
-            return -1;
-        }
+    while (!appender->has_failed && poll(&watched, 1, CHECK_FOR_FAILURE_MS) == 0)
+        continue;
+    if (appender->has_failed) {
+        error_set(error, ERROR_UNAVAILABLE, "an append failed");
+        return -1;
     }
     ssize_t size = read(input, buffer, READ_BYTES);
     if (size < 0)
@@ -141,14 +146,19 @@ static int append_all(struct appender *appender, int input, bool whole)
 {
     for (size_t i = 0; i < LENGTH(appender->lines); i++)
         appender->lines[i] = appender->model;
+    /* Without its output, the caller must still hear how much was stored. */
+    signal(SIGPIPE, SIG_IGN);
     struct error error;
     char *buffer = reallocate(NULL, BUFFER_BYTES);
     bool ok = (whole ? append_whole : append_lines)(appender, input, buffer, &error);
     free(buffer);
     if (cutlog_flush(appender->log) != CUTLOG_OK)
         ok = FAIL(&error, ERROR_UNAVAILABLE, "%s", cutlog_error());
+    else if (appender->output_errno)
+        ok = FAIL(&error, ERROR_UNAVAILABLE, "cannot write the output: %s",
+                  strerror(appender->output_errno));
     if (ok)
-        return finish_output(EXIT_DONE);
+        return EXIT_DONE;
     if (appender->stored == 0)
         return failure("%s", error.message);
     return failure("%s. The input up to line %" PRIu64 " is stored", error.message,

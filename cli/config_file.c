@@ -16,6 +16,7 @@
 static struct {
     const char *path;
     struct error *error;
+    VECTOR(const cfg_opt_t *) given;
 } reading;
 
 __attribute__((format(printf, 2, 0))) static void report(int line, const char *format,
@@ -49,7 +50,13 @@ struct setting {
 
 static int keep_setting(cfg_t *place, cfg_opt_t *option, const char *text, void *result)
 {
-    (void)option;
+    vector_each (earlier, &reading.given) {
+        if (*earlier == option && !(option->flags & CFGF_LIST)) {
+            cfg_error(place, "%s is set twice", option->name);
+            return -1;
+        }
+    }
+    vector_push(&reading.given, option);
     size_t size = strlen(text) + 1;
     struct setting *setting = reallocate(NULL, sizeof *setting + size);
     setting->line = place->line;
@@ -76,7 +83,7 @@ static bool check_number(cfg_t *section, size_t expected)
 
 static bool read_roles(cfg_t *node, uint32_t *roles)
 {
-    *roles = cfg_size(node, "roles") ? 0 : ROLE_STORAGE | ROLE_ORDERING;
+    *roles = cfg_getopt(node, "roles")->flags & CFGF_MODIFIED ? 0 : ROLE_STORAGE | ROLE_ORDERING;
     const struct setting *role;
     for (unsigned i = 0; (role = setting_of(node, "roles", i)); i++) {
         size_t bit = 0;
@@ -87,7 +94,7 @@ static bool read_roles(cfg_t *node, uint32_t *roles)
                          role->text);
         *roles |= 1U << bit;
     }
-    return true;
+    return *roles || wrong(node->line, "a node needs at least one role");
 }
 
 static char *read_address(const struct setting *setting)
@@ -98,7 +105,9 @@ static char *read_address(const struct setting *setting)
         is_localhost ? format_string("127.0.0.1%s", setting->text + 9) : copy_string(setting->text);
     struct addrinfo *resolved = address_resolve(text, AI_NUMERICHOST, &error);
     char *address = resolved && address_is_loopback(resolved) ? address_format(resolved) : NULL;
-    if (!address)
+    if (!resolved && error.code == ERROR_INVALID)
+        wrong(setting->line, "%s", error.message);
+    else if (!address)
         wrong(setting->line,
               "\"%s\" is not a loopback address such as 127.0.0.1:%d; cutlog has no "
               "authentication, so it listens nowhere else",
@@ -133,6 +142,7 @@ static bool read_node(cfg_t *node, const char *base, struct layout *layout)
     if (!numeric)
         return false;
     char *directory = !data ? format_string("%s/node-%zu", base, layout->nodes.count)
+                      : data->text[0] == '~' ? cfg_tilde_expand(data->text)
                       : data->text[0] == '/' ? copy_string(data->text)
                                              : format_string("%s/%s", base, data->text);
     layout_add_node(layout, numeric, directory, roles);
@@ -211,7 +221,7 @@ static bool read_redundancy(cfg_t *file, struct config *config)
     const struct setting *policy = setting_of(file, "policy", 0),
                          *failures = setting_of(file, "failures", 0);
     uint64_t f = layout->nodes.count > 1;
-    int line = failures ? failures->line : file->line;
+    int line = failures ? failures->line : cfg_getnsec(file, "node", 0)->line;
     if (policy && !parse_policy(policy->text, &config->policy))
         return wrong(policy->line, "the policy is mask, finalize or replace, not \"%s\"",
                      policy->text);
@@ -235,7 +245,7 @@ static bool read_redundancy(cfg_t *file, struct config *config)
 static bool read_cluster(cfg_t *file, const char *base, struct config *config)
 {
     if (cfg_size(file, "node") == 0)
-        return wrong(file->line, "there is no node, such as: node 0 { address = \"127.0.0.1:%d\" }",
+        return wrong(1, "there is no node, such as: node 0 { address = \"127.0.0.1:%d\" }",
                      DEFAULT_PORT);
     for (unsigned i = 0; i < cfg_size(file, "node"); i++)
         if (!read_node(cfg_getnsec(file, "node", i), base, &config->layout))
@@ -263,6 +273,7 @@ static bool parse(const char *text, const char *base, struct config *config)
     wrong(1, "the file cannot be parsed");
     bool ok = cfg_parse_buf(file, text) == CFG_SUCCESS && read_cluster(file, base, config);
     cfg_free(file);
+    vector_free(&reading.given);
     return ok;
 }
 
@@ -274,22 +285,42 @@ static size_t comment_length(const char *text, bool starts_word)
     return end ? (size_t)(end + 2 - text) : 0;
 }
 
-/* libconfuse 3.3 counts a comment's line three times, so it is shown none. */
-static void blank_comments(char *text)
+static int line_at(const char *text, const char *place)
 {
+    int line = 1;
+    for (; text < place; text++)
+        line += *text == '\n';
+    return line;
+}
+
+/* libconfuse 3.3 counts a comment's line three times, so it is shown none. It also takes the end
+ * of the file for the end of a comment or a section, which would hide a mistake. */
+static bool prepare_text(char *text)
+{
+    for (char *at = text; (at = strchr(at, '\r'));)
+        *at = at[1] == '\n' ? ' ' : '\n';
+    const char *opened = text;
+    int depth = 0;
     char quote = 0;
     for (char *at = text; *at; at++) {
-        size_t length =
-            quote ? 0 : comment_length(at, at == text || isspace((unsigned char)at[-1]));
+        bool starts_word = at == text || isspace((unsigned char)at[-1]);
+        size_t length = quote ? 0 : comment_length(at, starts_word);
         for (size_t i = 0; i < length; i++)
             at[i] = at[i] == '\n' ? '\n' : ' ';
         if (quote && *at == '\\' && at[1])
             at++;
-        else if (*at == quote)
-            quote = 0;
-        else if (!quote && (*at == '"' || *at == '\''))
+        else if (quote)
+            quote = (char)(*at == quote ? 0 : quote);
+        else if (*at == '"' || *at == '\'')
             quote = *at;
+        else if (starts_word && strncmp(at, "/*", 2) == 0)
+            return wrong(line_at(text, at), "this comment is never closed");
+        else if (*at == '{' && depth++ == 0)
+            opened = at;
+        else
+            depth -= *at == '}';
     }
+    return depth <= 0 || wrong(line_at(text, opened), "this section is never closed");
 }
 
 static char *read_text(const char *path, struct error *error)
@@ -322,9 +353,8 @@ bool config_load(const char *path, struct config *config, struct error *error)
     if (!text)
         return false;
     char *absolute = realpath(path, NULL);
-    blank_comments(text);
-    bool ok = parse(text + (strncmp(text, byte_order_mark, 3) == 0 ? 3 : 0),
-                    absolute ? dirname(absolute) : ".", config);
+    char *start = text + (strncmp(text, byte_order_mark, 3) == 0 ? 3 : 0);
+    bool ok = prepare_text(start) && parse(start, absolute ? dirname(absolute) : ".", config);
     free(absolute);
     free(text);
     return ok;

@@ -11,6 +11,7 @@
 #include "wire/address.h"
 
 #define CONFIG_FILE "cutlog.conf"
+#define CONFIG_HEADING "# Written by `cutlog dev`, and written again whenever it starts.\n"
 
 enum { LOCAL_NODES_MAX = 64, LOCAL_SHARDS_MAX = 256 };
 
@@ -47,12 +48,25 @@ static struct request parse_request(int argc, char **argv)
     return request;
 }
 
+static bool is_our_file(const char *path, struct error *error)
+{
+    char line[sizeof CONFIG_HEADING] = "";
+    FILE *file = fopen(path, "re");
+    bool ours = file && fgets(line, sizeof line, file) && strcmp(line, CONFIG_HEADING) == 0;
+    if (file)
+        fclose(file);
+    return ours ||
+           FAIL(error, ERROR_INVALID,
+                "%s was not written by `cutlog dev`: run its nodes with `cutlog serve --config`",
+                path);
+}
+
 /* An existing cluster keeps its shape. Only its ports may move. */
 static bool reopen(const struct request *request, const char *path, struct config *config,
                    struct error *error)
 {
     const struct local_cluster *wanted = &request->cluster;
-    if (!config_load(path, config, error))
+    if (!is_our_file(path, error) || !config_load(path, config, error))
         return false;
     struct layout *layout = &config->layout;
     if ((wanted->nodes && wanted->nodes != layout->nodes.count) ||
@@ -87,8 +101,9 @@ static bool create(struct local_cluster cluster, const char *directory, struct c
 static bool save_config(struct disk *disk, const struct config *config, struct error *error)
 {
     char *text = config_text(config);
-    struct slice content = slice_borrow(text, strlen(text));
-    bool ok = disk_save(disk, CONFIG_FILE, &content, 1, error);
+    struct slice parts[] = {slice_borrow(CONFIG_HEADING, strlen(CONFIG_HEADING)),
+                            slice_borrow(text, strlen(text))};
+    bool ok = disk_save(disk, CONFIG_FILE, parts, LENGTH(parts), error);
     free(text);
     return ok;
 }

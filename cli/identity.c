@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/node.h"
 #include "runtime/posix_disk.h"
@@ -42,14 +44,35 @@ static bool expect_empty(const char *directory, struct error *error)
                 directory);
 }
 
+/* Whatever is likely to fail does so here, while every directory is still empty. */
+static bool prepare_directories(const struct layout *layout, struct error *error)
+{
+    vector_each (node, &layout->nodes)
+        if (!expect_empty(node->directory, error))
+            return false;
+    struct stat *places = allocate_zeroed(layout->nodes.count, sizeof *places);
+    bool ok = true;
+    for (size_t i = 0; ok && i < layout->nodes.count; i++) {
+        const char *directory = layout->nodes.items[i].directory;
+        ok = make_directories(directory, error) &&
+             disk_check(access(directory, W_OK) || stat(directory, &places[i]) ? -errno : 0,
+                        "write to", directory, error);
+        for (size_t j = 0; ok && j < i; j++)
+            if (places[j].st_dev == places[i].st_dev && places[j].st_ino == places[i].st_ino)
+                ok = FAIL(error, ERROR_INVALID, "nodes %zu and %zu have the same directory, %s", j,
+                          i, directory);
+    }
+    free(places);
+    return ok;
+}
+
 static bool create_directory(const struct layout_node *node, const struct identity *identity,
                              const char *shape, struct error *error)
 {
     struct posix_disk disk;
-    if (!make_directories(node->directory, error) ||
-        !posix_disk_open(&disk, node->directory, error))
+    if (!posix_disk_open(&disk, node->directory, error))
         return false;
-    /* Checked again under the lock: another process, or another path to it, may have come first. */
+    /* Checked again under the lock: another process may have come first. */
     bool ok = expect_empty(node->directory, error) && node_create(&disk.disk, node->roles, error) &&
               save(&disk.disk, identity, shape, error);
     posix_disk_close(&disk);
@@ -59,9 +82,8 @@ static bool create_directory(const struct layout_node *node, const struct identi
 bool identity_create_cluster(const struct config *config, struct error *error)
 {
     const struct layout *layout = &config->layout;
-    vector_each (node, &layout->nodes)
-        if (!expect_empty(node->directory, error))
-            return false;
+    if (!prepare_directories(layout, error))
+        return false;
 
     uint64_t cluster = system_random() | 1;
     char *shape = config_shape(config);

@@ -68,6 +68,10 @@ int main(int argc, char **argv)
         puts("cutlog " CUTLOG_VERSION);
         return finish_output(EXIT_DONE);
     }
+    if (strcmp(argv[1], "help") == 0 && argc > 2) {
+        memmove(argv + 1, argv + 2, (size_t)(argc - 2) * sizeof *argv);
+        argv[argc - 1] = "--help";
+    }
     if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
         strcmp(argv[1], "help") == 0) {
         print_help(stdout);
@@ -85,5 +89,7 @@ int main(int argc, char **argv)
         current_command = commands[i];
         return current_command->run(argc - words, argv + words);
     }
+    if (strcmp(argv[at], "bench") == 0)
+        usage_error("name the benchmark: cutlog bench append");
     usage_error("unknown command \"%s\"", argv[at]);
 }

@@ -1,10 +1,14 @@
 #include <inttypes.h>
+#include <poll.h>
+#include <unistd.h>
 
 #include "base/macros.h"
 #include "cli/command.h"
 #include "cli/record_json.h"
 #include "cli/units.h"
 #include "runtime/system.h"
+
+enum { GAPS_NAMED_MAX = 5, CHECK_OUTPUT_MS = 250 };
 
 struct request {
     struct client_flags flags;
@@ -19,23 +23,51 @@ static void print_record(const cutlog_record *record)
     putchar_unlocked('\n');
 }
 
+struct gaps {
+    uint64_t count, positions;
+};
+
+/* Topics that were written in turn leave a gap for each record, so only the first few are named. */
+static void note_gap(struct gaps *gaps, const cutlog_record *gap)
+{
+    gaps->positions += gap->size;
+    if (++gaps->count <= GAPS_NAMED_MAX)
+        fprintf(stderr, "cutlog: gap: positions %" PRIu64 " to %" PRIu64 " are trimmed\n",
+                gap->position, gap->position + gap->size - 1);
+    else if (gaps->count == GAPS_NAMED_MAX + 1)
+        fputs("cutlog: there are more gaps\n", stderr);
+}
+
+/* A quiet log gives no write by which to learn that the pipe's reader has gone. */
+static bool output_is_open(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, 0) <= 0;
+}
+
+/* Ends early if nothing more can be printed. */
+static cutlog_status next_record(cutlog_subscription *subscription, cutlog_record *record)
+{
+    cutlog_status status = cutlog_next(subscription, record, 0);
+    while (status == CUTLOG_TIMEOUT)
+        status = fflush(stdout) == 0 && output_is_open()
+                     ? cutlog_next(subscription, record, CHECK_OUTPUT_MS)
+                     : CUTLOG_END;
+    return status;
+}
+
 static int print_records(cutlog_subscription *subscription, const struct request *request)
 {
     static char buffer[256 * KIB];
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
+    struct gaps gaps = {0};
     cutlog_record record;
     for (uint64_t printed = 0; printed < request->limit && !ferror_unlocked(stdout);) {
-        cutlog_status status = cutlog_next(subscription, &record, 0);
-        if (status == CUTLOG_TIMEOUT) {
-            if (fflush(stdout) != 0)
-                break;
-            status = cutlog_next(subscription, &record, -1);
-        }
+        cutlog_status status = next_record(subscription, &record);
         if (status == CUTLOG_END)
             break;
         if (status == CUTLOG_GAP) {
-            fprintf(stderr, "cutlog: gap: positions %" PRIu64 " to %" PRIu64 " are trimmed\n",
-                    record.position, record.position + record.size - 1);
+            note_gap(&gaps, &record);
         } else if (status == CUTLOG_OK) {
             (request->flags.json ? print_record_as_json : print_record)(&record);
             printed++;
@@ -43,7 +75,18 @@ static int print_records(cutlog_subscription *subscription, const struct request
             return failure("%s", cutlog_error());
         }
     }
+    if (gaps.count > GAPS_NAMED_MAX)
+        fprintf(stderr, "cutlog: in all, %" PRIu64 " trimmed positions in %" PRIu64 " gaps\n",
+                gaps.positions, gaps.count);
     return finish_output(EXIT_DONE);
+}
+
+static cutlog_subscription *subscribe(cutlog *log, const cutlog_query *query)
+{
+    cutlog_subscription *subscription;
+    while (cutlog_subscribe(log, query, &subscription) == CUTLOG_UNAVAILABLE && query->follow)
+        fprintf(stderr, "cutlog: still waiting: %s\n", cutlog_error());
+    return subscription;
 }
 
 static int64_t time_option(const char *name)
@@ -94,10 +137,9 @@ static int run(int argc, char **argv)
     cutlog *log = open_client(&request.flags);
     if (!log)
         return EXIT_FAILED;
-    cutlog_subscription *subscription;
-    int status = cutlog_subscribe(log, query, &subscription) == CUTLOG_OK
-                     ? print_records(subscription, &request)
-                     : failure("%s", cutlog_error());
+    cutlog_subscription *subscription = subscribe(log, query);
+    int status =
+        subscription ? print_records(subscription, &request) : failure("%s", cutlog_error());
     cutlog_unsubscribe(subscription);
     cutlog_close(log);
     return status;

@@ -138,7 +138,7 @@ bool supervise(const char *config_path, const struct layout *layout, struct erro
                                     .layout = layout,
                                     .program = realpath("/proc/self/exe", NULL),
                                     .pids = allocate_zeroed(layout->nodes.count, sizeof(pid_t))};
-    static const int awaited[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD};
+    static const int awaited[] = {SIGINT, SIGTERM, SIGCHLD};
     sigemptyset(&supervisor.signals);
     for (size_t i = 0; i < LENGTH(awaited); i++)
         sigaddset(&supervisor.signals, awaited[i]);

@@ -75,6 +75,8 @@ bool parse_duration(const char *text, uint64_t *nanoseconds)
                                         {"w", 604800 * SECOND},
                                         {0}};
     *nanoseconds = 0;
+    if (strchr(text, 'M')) /* It may mean months. */
+        return false;
     do
         text = add_quantity(text, units, nanoseconds);
     while (text && *text);

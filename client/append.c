@@ -28,8 +28,9 @@ static bool submit(cutlog *log, int shard, const cutlog_record *records,
     pthread_mutex_lock(&log->lock);
     while (producer->weight >= log->options.window_bytes && !in_callback)
         pthread_cond_wait(&log->progressed, &log->lock);
-    bool ok =
-        producer_append(producer, (uint32_t)shard, records, completion, pipelined, client_error());
+    bool ok = log->draining ? FAIL(client_error(), ERROR_UNAVAILABLE, "the client is being closed")
+                            : producer_append(producer, (uint32_t)shard, records, completion,
+                                              pipelined, client_error());
     if (ok && producer_wants_advance(producer) && !in_callback)
         socket_loop_settle(&log->loop);
     pthread_mutex_unlock(&log->lock);

@@ -180,6 +180,9 @@ void cutlog_close(cutlog *log)
 {
     if (!log || !client_is_usable(log, true))
         return;
+    pthread_mutex_lock(&log->lock);
+    log->draining = true;
+    pthread_mutex_unlock(&log->lock);
     (void)cutlog_flush(log);
     pthread_mutex_lock(&log->lock);
     log->closing = true;
@@ -198,8 +201,9 @@ bool client_ask(cutlog *log, const struct message *message, struct msg_answer *a
 {
     if (!client_is_usable(log, true))
         return false;
-    struct question question = {.message = *message, .deadline = system_now() + log->timeout};
+    struct question question = {.message = *message, .timeout = log->timeout};
     pthread_mutex_lock(&log->lock);
+    system_read_clock(&log->loop.network.clock);
     control_ask(&log->control, &question);
     socket_loop_settle(&log->loop);
     while (!question.done)

@@ -21,7 +21,7 @@ struct cutlog {
     struct producer producer;
     struct control control;
     uint64_t completed_sequence;
-    bool closing;
+    bool draining, closing;
     cutlog_subscription *spare; /* Keeps its connections for the next read. */
 };
 

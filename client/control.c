@@ -52,6 +52,7 @@ void control_init(struct control *control, struct network *network, uint32_t lik
 
 void control_ask(struct control *control, struct question *question)
 {
+    question->began_at = control->link.network->clock.now;
     vector_push(&control->questions, question);
 }
 
@@ -60,7 +61,7 @@ static void expire(struct control *control)
     const struct error *cause = &control->link.last_error;
     for (size_t at = control->questions.count; at-- > 0;) {
         struct question *question = control->questions.items[at];
-        if (!clock_due(&control->link.network->clock, question->deadline))
+        if (!clock_waited(&control->link.network->clock, question->began_at, question->timeout))
             continue;
         bool is_unknown = question->message.type == MSG_TRIM && question->was_ever_asked;
         error_set(&question->error, is_unknown ? ERROR_UNKNOWN : ERROR_UNAVAILABLE,

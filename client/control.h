@@ -7,12 +7,13 @@
 /* The caller owns it, and leaves it alone until it is done. */
 struct question {
     struct message message; /* MSG_TAIL or MSG_TRIM. */
-    uint64_t deadline;
+    uint64_t timeout;
 
     bool done;
     struct msg_answer answer;
     struct error error; /* Its code is set if there is no answer. */
 
+    uint64_t began_at;
     bool is_asked, was_ever_asked;
 };
 

@@ -21,7 +21,7 @@ typedef enum cutlog_status {
     CUTLOG_UNKNOWN,     /* It may or may not have taken effect. */
     CUTLOG_TRIMMED,     /* The records have been deleted. */
     CUTLOG_DAMAGED,     /* No server has a good copy. */
-    CUTLOG_NOT_FOUND,   /* The position is beyond the tail. */
+    CUTLOG_NOT_FOUND,   /* The position is beyond the tail, or the cluster is gone. */
     /* From cutlog_next alone, and not errors: */
     CUTLOG_END,
     CUTLOG_TIMEOUT,
@@ -57,7 +57,8 @@ typedef struct cutlog cutlog;
  * Fails at once if no node is there. `options` may be NULL. */
 cutlog_status cutlog_open(const char *url, const cutlog_options *options, cutlog **opened);
 
-/* Waits for pipelined appends. End its subscriptions first. Takes NULL. */
+/* Waits for pipelined appends, and refuses any that their callbacks make. End its subscriptions
+ * first. Takes NULL. */
 void cutlog_close(cutlog *log);
 
 int cutlog_shard_count(const cutlog *log);

@@ -307,7 +307,7 @@ void producer_advance(struct producer *producer)
     struct producer_session *session = producer->unresolved
                                            ? producer->unresolved
                                            : session_for(producer, producer->queue.items[0].shard);
-    if (clock_due(clock, producer->progress_at + producer->timeout)) {
+    if (clock_waited(clock, producer->progress_at, producer->timeout)) {
         time_out(session);
         producer->progress_at = NEVER;
         return;
@@ -316,7 +316,7 @@ void producer_advance(struct producer *producer)
         begin(session);
     if (session->is_granted)
         send_batches(session);
-    if (clock_due(clock, producer->attempt_at + PATIENCE))
+    if (clock_waited(clock, producer->attempt_at, PATIENCE))
         link_close(&session->link);
 }
 

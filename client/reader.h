@@ -23,9 +23,9 @@ struct shard_stream {
     bool is_subscribed;
     uint64_t request; /* Tells this subscription's messages from an earlier one's. */
     uint64_t healthy_at;
-    uint64_t trimmed_before;   /* If its server has refused us, the first position left. */
-    unsigned damaged_replicas; /* A bit for each that cannot read at the watermark. */
-    struct error damage;
+    uint64_t trimmed_before;    /* If its server has refused us, the first position left. */
+    unsigned hopeless_replicas; /* A bit for each that is damaged here, or of another cluster. */
+    struct error hopeless;
 };
 
 /* What to read. The reader borrows it until it is stopped. */

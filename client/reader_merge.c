@@ -118,9 +118,9 @@ static cutlog_status explain_wait(struct reader *reader, cutlog_record *record, 
             reader->gap_from = 0;
             return CUTLOG_OK;
         }
-        if (stream->damaged_replicas == all_replicas) {
-            *error = stream->damage;
-            return CUTLOG_DAMAGED;
+        if (stream->hopeless_replicas == all_replicas) {
+            *error = stream->hopeless;
+            return (cutlog_status)error->code;
         }
     }
     return CUTLOG_TIMEOUT;

@@ -34,7 +34,7 @@ static void on_delivery(struct shard_stream *stream, const struct msg_delivery *
         return;
     }
     if (delivery->watermark > stream->watermark)
-        stream->damaged_replicas = 0;
+        stream->hopeless_replicas = 0;
     if (delivery->watermark > MIN(stream->watermark, delivery->tail))
         stream->healthy_at = reader->network->clock.now;
     stream->watermark = MAX(stream->watermark, delivery->watermark);
@@ -48,11 +48,8 @@ static void on_failure(struct shard_stream *stream, const struct msg_failure *fa
         stream->is_subscribed = false;
         return;
     }
-    if (failure->code == ERROR_DAMAGED) {
-        stream->damaged_replicas |= 1U << stream->link.turn;
-        error_set(&stream->damage, ERROR_DAMAGED, "%s", failure->text);
-    }
-    connection_lost(stream->link.connection, failure->text);
+    error_set(&stream->link.connection->reason, failure->code, "%s", failure->text);
+    connection_close(stream->link.connection);
 }
 
 static void on_message(void *owner, struct connection *connection, const struct message *message,
@@ -72,8 +69,12 @@ static void on_message(void *owner, struct connection *connection, const struct 
 
 static void on_closed(void *owner, struct connection *connection)
 {
-    (void)connection;
-    ((struct shard_stream *)owner)->is_subscribed = false;
+    struct shard_stream *stream = owner;
+    stream->is_subscribed = false;
+    if (connection->reason.code == ERROR_DAMAGED || connection->reason.code == ERROR_NOT_FOUND) {
+        stream->hopeless_replicas |= 1U << stream->link.turn;
+        stream->hopeless = connection->reason;
+    }
 }
 
 static bool has_room(void *owner)
@@ -104,7 +105,7 @@ void reader_start(struct reader *reader, const struct reader_plan *plan)
     vector_each (stream, &reader->streams) {
         link_hurry(&stream->link);
         stream->watermark = reader->next;
-        stream->trimmed_before = stream->damaged_replicas = 0;
+        stream->trimmed_before = stream->hopeless_replicas = 0;
     }
 }
 
@@ -158,7 +159,8 @@ void reader_advance(struct reader *reader)
         else if (connection->inbox.large.owner)
             stream->healthy_at = MAX(stream->healthy_at, connection->heard_at);
         if (clock_due(clock, stream->healthy_at + PATIENCE))
-            connection_lost(stream->link.connection, "it is behind the rest of the cluster");
+            connection_lost(stream->link.connection,
+                            "it is silent, or cannot catch up with the log");
     }
 }
 

@@ -73,7 +73,7 @@ static cutlog_status fail_unavailable(const cutlog_subscription *subscription)
         if (stream->watermark < slowest->watermark)
             slowest = stream;
     const struct error *cause =
-        slowest->damaged_replicas ? &slowest->damage : &slowest->link.last_error;
+        slowest->hopeless_replicas ? &slowest->hopeless : &slowest->link.last_error;
     error_set(client_error(), ERROR_UNAVAILABLE, "no server of shard %u can be read (%s)",
               slowest->shard, cause->code ? cause->message : "no answer");
     return CUTLOG_UNAVAILABLE;
@@ -94,8 +94,10 @@ static cutlog_status wait_for_next(cutlog_subscription *subscription, cutlog_rec
         is_arriving = socket_loop_turn(loop, subscription->is_settled ? deadline : 0);
         status = reader_next(reader, record, client_error());
         subscription->is_settled = status == CUTLOG_TIMEOUT && reader->next == position;
-        subscription->waited =
-            subscription->is_settled ? subscription->waited + loop->network.clock.now - now : 0;
+        bool was_suspended = loop->network.clock.resumed_at > now;
+        subscription->waited = subscription->is_settled && !was_suspended
+                                   ? subscription->waited + loop->network.clock.now - now
+                                   : 0;
         is_arriving &= subscription->is_settled;
         now = loop->network.clock.now;
         if (!reader->plan.query.follow && subscription->waited > subscription->log->timeout)

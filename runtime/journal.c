@@ -19,6 +19,13 @@ struct file_name journal_file_name(const char *journal, uint32_t file)
     return name;
 }
 
+struct file_name journal_marker_name(const char *journal, uint32_t newest)
+{
+    struct file_name name;
+    snprintf(name.text, sizeof name.text, "%s-%010" PRIu32 ".newest", journal, newest);
+    return name;
+}
+
 uint32_t write_header_checksum(const struct write_header *header)
 {
     size_t skipped = sizeof header->checksum;
@@ -107,8 +114,16 @@ static bool start_file(struct write_job *job, struct disk *disk, const char *jou
             return false;
     }
     job->file = disk->open(disk, name, DISK_DIRECT | (job->spare ? 0 : DISK_CREATE));
-    return disk_check(job->file, "open", name, error) &&
-           disk_check(disk->sync_directory(disk), "sync the directory of", name, error);
+    if (!disk_check(job->file, "open", name, error) ||
+        !disk_check(disk->sync_directory(disk), "sync the directory of", name, error))
+        return false;
+
+    /* It needs no sync: a power cut can only leave it behind, and cannot take the file. */
+    struct file_name marker = journal_marker_name(journal, job->marked);
+    job->marked = location_file(job->write.header.location);
+    return disk_check(
+        disk->rename(disk, marker.text, journal_marker_name(journal, job->marked).text), "rename",
+        marker.text, error);
 }
 
 static bool run_write(struct job *base, struct host *host, struct error *error)

@@ -31,7 +31,8 @@ static struct slice encode(const struct msg_journal_checkpoint *checkpoint, stru
 bool journal_create(struct disk *disk, const char *name, struct error *error)
 {
     struct slice content = encode(&(struct msg_journal_checkpoint){0}, (struct slice){0});
-    bool ok = disk_save_checked(disk, journal_checkpoint_name(name).text, content, error);
+    bool ok = disk_save(disk, journal_marker_name(name, 0).text, NULL, 0, error) &&
+              disk_save_checked(disk, journal_checkpoint_name(name).text, content, error);
     slice_release(&content);
     return ok;
 }

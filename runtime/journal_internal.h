@@ -29,8 +29,9 @@ struct staged_write {
 struct write_job {
     struct job job;
     struct staged_write write;
-    uint32_t spare; /* To rename, if the write starts a file. */
-    int file;       /* Stays open between jobs. */
+    uint32_t spare;  /* To rename, if the write starts a file. */
+    uint32_t marked; /* The number in the marker's name. */
+    int file;        /* Stays open between jobs. */
     bool busy;
 };
 
@@ -69,6 +70,8 @@ struct file_name {
 };
 
 struct file_name journal_file_name(const char *journal, uint32_t file);
+/* An empty file, renamed as each journal file is begun. Nothing else would miss the newest. */
+struct file_name journal_marker_name(const char *journal, uint32_t newest);
 struct file_name journal_checkpoint_name(const char *journal);
 uint32_t write_header_checksum(const struct write_header *header);
 

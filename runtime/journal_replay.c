@@ -12,6 +12,7 @@ struct replay {
     uint64_t from; /* Entries that end by here are checked, but not visited. */
     uint64_t end;  /* Of the last good write. */
     bool chained;  /* The next write must name `end` as its predecessor. */
+    bool has_marker;
     u32_vector found;
 };
 
@@ -115,6 +116,10 @@ static void note_file(void *context, const char *name)
     const char *journal = replay->journal->options.name;
     const char *digits = strchr(name, '-');
     uint32_t number = digits ? (uint32_t)strtoul(digits + 1, NULL, 10) : 0;
+    if (strcmp(name, journal_marker_name(journal, number).text) == 0) {
+        replay->has_marker = true;
+        replay->journal->writer.marked = MAX(replay->journal->writer.marked, number);
+    }
     if (number == 0 || strcmp(name, journal_file_name(journal, number).text) != 0)
         return;
     size_t at = vector_search(&replay->found, other, *other < number);
@@ -162,7 +167,9 @@ static bool replay_newer_files(struct replay *replay, struct error *error)
             return damaged(replay, location_at(first, extent.end), error);
         vector_push(&journal->files, extent);
     }
-    if (location_file(journal->checkpoint_end) >= journal->next_file)
+    if (!replay->has_marker)
+        return FAIL(error, ERROR_DAMAGED, "the file %s-*.newest is missing", journal->options.name);
+    if (MAX(location_file(journal->checkpoint_end), journal->writer.marked) >= journal->next_file)
         return missing(replay, journal->next_file, error);
     if (replay->end < journal->checkpoint_end)
         return damaged(replay, MAX(replay->end, location_at(first, 0)), error);

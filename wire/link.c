@@ -49,10 +49,10 @@ static void on_closed(void *owner, struct connection *connection)
         link->backoff = 0;
     link->retry_at = now + link->backoff;
     link->backoff = MIN(MAX(2 * link->backoff, BACKOFF_MIN), BACKOFF_MAX);
-    link->turn = (link->turn + 1) % link->target_count;
     link->connection = NULL;
     if (link->handler->closed)
         link->handler->closed(link->owner, connection);
+    link->turn = (link->turn + 1) % link->target_count;
 }
 
 static void on_message(void *owner, struct connection *connection, const struct message *message,
@@ -64,8 +64,10 @@ static void on_message(void *owner, struct connection *connection, const struct 
         connection_abandon(connection);
         on_closed(link, connection);
         link_prefer(link, message->redirect.leader);
-    } else if (message->type == MSG_FAILURE && message->failure.code == ERROR_UNAVAILABLE) {
-        connection_lost(connection, message->failure.text);
+    } else if (message->type == MSG_FAILURE && (message->failure.code == ERROR_UNAVAILABLE ||
+                                                message->failure.code == ERROR_NOT_FOUND)) {
+        error_set(&connection->reason, message->failure.code, "%s", message->failure.text);
+        connection_close(connection);
     } else if (link->handler->message) {
         link->handler->message(link->owner, connection, message, body);
     }

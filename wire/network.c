@@ -9,6 +9,7 @@
 
 #define SWEEP_PERIOD SECOND
 #define SILENCE_MAX (5 * SECOND)
+#define SUSPENDED_AFTER (200 * MILLISECOND)
 #define HELLO_BYTES_MAX KIB
 /* Roles pace what they send. Only a peer that asks and never reads can reach this. */
 #define OUTBOX_BYTES_MAX (128 * MIB)
@@ -154,7 +155,7 @@ static void greet(struct connection *connection, const struct msg_hello *hello)
                           "the node speaks protocol version %d, not %" PRIu32, PROTOCOL_VERSION,
                           hello->version);
     } else if (hello->cluster != layout->cluster && !is_discovery) {
-        connection_refuse(connection, ERROR_UNAVAILABLE,
+        connection_refuse(connection, ERROR_NOT_FOUND,
                           "the node belongs to cluster %016" PRIx64 ", not %016" PRIx64,
                           layout->cluster, hello->cluster);
     } else if (hello->node != NO_NODE && hello->node >= layout->nodes.count) {
@@ -347,9 +348,12 @@ static void sweep(struct network *network)
 
 void network_settle(struct network *network)
 {
+    struct clock *clock = &network->clock;
+    if (clock->now > clock->wake && clock->now - clock->wake > SUSPENDED_AFTER)
+        clock->resumed_at = clock->now;
     do {
-        network->clock.wake = NEVER;
-        if (clock_every(&network->clock, &network->next_sweep, SWEEP_PERIOD))
+        clock->wake = NEVER;
+        if (clock_every(clock, &network->next_sweep, SWEEP_PERIOD))
             sweep(network);
         network->eventful = false;
         network->advance(network->owner);

@@ -229,6 +229,30 @@ TEST(a_callback_that_would_deadlock_is_refused)
     assert_int_equal(probe.status, CUTLOG_INVALID);
 }
 
+struct chain {
+    cutlog *log;
+    int accepted, completed;
+};
+
+static void append_another(void *context, cutlog_status status, uint64_t position)
+{
+    (void)status, (void)position;
+    struct chain *chain = context;
+    cutlog_record record = text("chain", "");
+    chain->completed++;
+    chain->accepted +=
+        cutlog_append_async(chain->log, 0, &record, 1, append_another, chain) == CUTLOG_OK;
+}
+
+TEST(closing_completes_every_accepted_append)
+{
+    struct chain chain = {connect_with(NULL), 1, 0};
+    cutlog_record record = text("chain", "");
+    assert_ok(cutlog_append_async(chain.log, 0, &record, 1, append_another, &chain));
+    cutlog_close(chain.log);
+    assert_int_equal(chain.completed, chain.accepted);
+}
+
 static void expect_refusal(cutlog *log, int shard, const cutlog_record *records, size_t count,
                            const char *reason)
 {
@@ -333,7 +357,8 @@ TEST(a_program_that_seldom_polls_still_gets_its_records)
     cutlog_close(log);
 }
 
-RUN_TESTS(cmocka_unit_test(an_append_of_a_million_sections_can_be_read),
+RUN_TESTS(cmocka_unit_test(closing_completes_every_accepted_append),
+          cmocka_unit_test(an_append_of_a_million_sections_can_be_read),
           cmocka_unit_test(a_program_that_seldom_polls_still_gets_its_records),
           cmocka_unit_test(an_append_that_spans_topics_is_adjacent_and_read_by_position),
           cmocka_unit_test(a_follower_waits_and_times_select),

@@ -15,6 +15,8 @@ FRAME_MAGIC = 0x67F574C3
     ("arguments", "message"),
     [
         ("frobnicate", 'unknown command "frobnicate"'),
+        ("bench", "bench append"),
+        ("read --since 1M", "--since takes"),
         ("append", "name the topic"),
         ("append t --nope", "unknown option --nope"),
         ("append t a b", 'unexpected argument "b"'),
@@ -82,7 +84,9 @@ def test_a_client_does_not_follow_its_ports_to_another_cluster(cluster):
     producer = cluster.spawn("append", "t", "--json", "--timeout", "2s", stdin=subprocess.PIPE)
     producer.stdin.write(b"one\n")
     producer.stdin.flush()
+    follower = cluster.spawn("read", "--follow")
     cluster.await_output(producer, producer.out, "position")
+    cluster.await_output(follower, follower.out, "one")
     cluster.stop_dev()
     cluster.data = cluster.directory / "second"
     cluster.dev()
@@ -91,6 +95,8 @@ def test_a_client_does_not_follow_its_ports_to_another_cluster(cluster):
     assert producer.wait(PATIENCE) == 1
     assert "up to line 1 is stored" in producer.err.read_text()
     assert cluster.status()["tail"] == 0
+    assert follower.wait(PATIENCE) == 1
+    assert "belongs to cluster" in follower.err.read_text()
 
 
 def test_oversized_records(cluster):
@@ -116,6 +122,26 @@ def test_output_that_cannot_be_written(cluster):
             reader = cluster.spawn("read", *follow, stdout=full)
             assert reader.wait(PATIENCE) == 1
             assert "cannot write the output" in reader.err.read_text()
+
+
+def test_append_stops_when_its_output_fails_and_says_what_is_stored(cluster):
+    with open("/dev/full", "wb") as full:
+        producer = cluster.spawn("append", "t", "--json", stdin=subprocess.PIPE, stdout=full)
+    producer.stdin.write(b"one\n")
+    producer.stdin.flush()
+    assert producer.wait(PATIENCE) == 1
+    assert "No space left on device. The input up to line 1 is stored" in producer.err.read_text()
+
+
+def test_a_failed_init_can_be_tried_again_and_dev_leaves_the_file_alone(site):
+    config = site.directory / "cutlog.conf"
+    text = "".join(f'node {i} {{ address = "127.0.0.1:{site.port + i}" }}\n' for i in range(3))
+    config.write_text(text.removesuffix("}\n") + 'data = "node-0/" }')
+    assert "same directory" in error_of("init", "--config", config)
+    config.write_text(text)
+    run("init", "--config", config)
+    assert "not written by" in error_of("dev", "--data", site.directory, "--port", site.port)
+    assert config.read_text() == text
 
 
 def test_malformed_and_oversized_frames(cluster):
@@ -151,6 +177,11 @@ NODE = 'node 0 { address = "127.0.0.1:7600" }\n'
         (NODE + "shard 0 { servers = {0} aggregator = 0 }\n", 2, "aggregator role"),
         (NODE.replace("}", "roles = {storage, ordering, aggregator} parent = 0 }"), 1, "loop"),
         ("", 1, "no node"),
+        (NODE + "/* unclosed\nfailures = 0\n", 2, "never closed"),
+        ("\n" + NODE.replace("}", ""), 2, "never closed"),
+        ("failures = 0\rfailures = 0\r" + NODE, 2, "set twice"),
+        (NODE.replace("}", "roles = {} }"), 1, "at least one role"),
+        (NODE.replace(":7600", ""), 1, "is not an address"),
     ],
 )
 def test_configuration_errors_name_the_line(tmp_path, text, line, message):

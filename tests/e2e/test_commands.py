@@ -50,6 +50,25 @@ def test_lines_are_sent_as_they_arrive(cluster):
     wait_until(lambda: follower.out.read_bytes() == b"one\ntwo\n")
 
 
+def test_a_follower_ends_with_its_pipe(cluster):
+    cluster.append("t", b"one\n")
+    follower = cluster.spawn("read", "--follow", stdout=subprocess.PIPE)
+    assert follower.stdout.readline() == b"one\n"
+    follower.stdout.close()
+    assert follower.wait(PATIENCE) == 0
+
+
+def test_many_gaps_are_summed_up(cluster):
+    for _ in range(8):
+        cluster.append("gone", b"1\n2\n")
+        cluster.append("kept", b"k\n")
+    cluster.run("trim", "gone", "--before", 25)
+    result = cluster.run("read")
+    assert result.stdout == b"k\n" * 8
+    assert result.stderr.count(b"gap:") == 5
+    assert b"16 trimmed positions in 8 gaps" in result.stderr
+
+
 def test_read_filters(cluster):
     cluster.append("a", b"1\n2\n", "--tag", "x")
     cluster.append("b", b"3\n", "--tag", "x", "--tag", "y")

@@ -2,10 +2,13 @@
 
 import filecmp
 import itertools
+import os
 import shlex
 import shutil
+import signal
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 from harness import PATIENCE, wait_until
@@ -85,6 +88,27 @@ def test_a_busy_producer_and_follower_ride_through_kills(cluster):
     assert cluster.read() == expected
     wait_until(lambda: follower.out.stat().st_size >= len(expected))
     assert follower.out.read_bytes() == expected
+
+
+def test_time_spent_suspended_is_not_a_timeout(cluster):
+    cluster.append("t", b"first\n")
+    producer = cluster.spawn("append", "t", "--timeout", "5s", stdin=subprocess.PIPE)
+    producer.stdin.write(b"second\n")
+    producer.stdin.flush()
+    wait_until(lambda: cluster.status()["tail"] == 2)
+    nodes = [node["pid"] for node in cluster.status()["nodes"]]
+    for pid in nodes:
+        os.kill(pid, signal.SIGSTOP)
+    # More than a pipe holds, so some is in flight by the time that this returns.
+    producer.stdin.write(numbered(0, 100_000))
+    producer.send_signal(signal.SIGSTOP)
+    time.sleep(5.2)  # The pause is what is tested.
+    producer.send_signal(signal.SIGCONT)
+    for pid in nodes:
+        os.kill(pid, signal.SIGCONT)
+    producer.stdin.close()
+    assert producer.wait(PATIENCE) == 0, producer.err.read_text()
+    assert cluster.read() == b"first\nsecond\n" + numbered(0, 100_000)
 
 
 def test_dev_prints_a_command_that_restarts_a_killed_node(site):

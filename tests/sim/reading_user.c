@@ -20,7 +20,7 @@ static void begin(struct reading_user *user)
         user->is_auditor || world_one_in(world, 2) ? ALL_TOPICS : world_below(world, TOPIC_COUNT);
     user->acknowledged_before = oracle->acknowledged;
     user->known_trims = oracle->confirmed;
-    user->question = (struct question){.message.type = MSG_TAIL, .deadline = NEVER};
+    user->question = (struct question){.message.type = MSG_TAIL, .timeout = NEVER};
     user->doing = user->may_trim && world_one_in(world, 3) ? TRIMMING : ASKING_TAIL;
     if (user->doing == TRIMMING) {
         uint64_t before =

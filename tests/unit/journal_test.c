@@ -161,12 +161,13 @@ TEST(damage_before_the_last_write_is_never_taken_for_a_torn_tail)
 TEST(a_missing_file_is_noticed)
 {
     const char *const names[] = {"test-0000000001.journal", "test-0000000002.journal",
-                                 "test-0000000003.journal"};
+                                 "test-0000000003.journal", "test-0000000004.journal"};
     for (size_t i = 0; i < LENGTH(names); i++) {
         struct rig rig;
         set_up(&rig);
         write_entries(&rig, 1, 10);
         assert_true(checkpoint(&rig, location_at(2, 0), 0));
+        write_entries(&rig, 11, 13);
         assert_int_equal(rig.disk.disk.remove(&rig.disk.disk, names[i]), 0);
         assert_false(restart(&rig));
         assert_contains(rig.error.message, names[i]);

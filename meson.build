@@ -55,8 +55,9 @@ role_sources = files(
 program_sources = files(
   'runtime/nng_transport.c', 'runtime/posix_disk.c', 'runtime/process.c', 'runtime/rocks_kv.c',
   'cli/append.c', 'cli/bench_append.c', 'cli/command.c', 'cli/config.c', 'cli/config_file.c',
-  'cli/dev.c', 'cli/histogram.c', 'cli/identity.c', 'cli/init.c', 'cli/main.c', 'cli/read.c',
-  'cli/record_json.c', 'cli/serve.c', 'cli/status.c', 'cli/supervisor.c', 'cli/trim.c', 'cli/units.c',
+  'cli/config_source.c', 'cli/dev.c', 'cli/histogram.c', 'cli/identity.c', 'cli/init.c', 'cli/main.c',
+  'cli/read.c', 'cli/record_json.c', 'cli/serve.c', 'cli/status.c', 'cli/supervisor.c',
+  'cli/trim.c', 'cli/units.c',
 )
 
 client_dependencies = [threads, isal, unistring]

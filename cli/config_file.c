@@ -1,16 +1,13 @@
 /* Reads and checks a configuration file. */
 #include <confuse.h>
-#include <ctype.h>
-#include <errno.h>
 #include <libgen.h>
 #include <stdio.h>
 
 #include "base/memory.h"
 #include "cli/config.h"
+#include "cli/config_source.h"
 #include "cli/units.h"
 #include "wire/address.h"
-
-#define FILE_BYTES_MAX (16 * MIB)
 
 /* libconfuse's callbacks take no context. */
 static struct {
@@ -277,84 +274,16 @@ static bool parse(const char *text, const char *base, struct config *config)
     return ok;
 }
 
-static size_t comment_length(const char *text, bool starts_word)
-{
-    if (*text == '#' || (starts_word && strncmp(text, "//", 2) == 0))
-        return strcspn(text, "\n");
-    const char *end = starts_word && strncmp(text, "/*", 2) == 0 ? strstr(text + 2, "*/") : NULL;
-    return end ? (size_t)(end + 2 - text) : 0;
-}
-
-static int line_at(const char *text, const char *place)
-{
-    int line = 1;
-    for (; text < place; text++)
-        line += *text == '\n';
-    return line;
-}
-
-/* libconfuse 3.3 counts a comment's line three times, so it is shown none. It also takes the end
- * of the file for the end of a comment or a section, which would hide a mistake. */
-static bool prepare_text(char *text)
-{
-    for (char *at = text; (at = strchr(at, '\r'));)
-        *at = at[1] == '\n' ? ' ' : '\n';
-    const char *opened = text;
-    int depth = 0;
-    char quote = 0;
-    for (char *at = text; *at; at++) {
-        bool starts_word = at == text || isspace((unsigned char)at[-1]);
-        size_t length = quote ? 0 : comment_length(at, starts_word);
-        for (size_t i = 0; i < length; i++)
-            at[i] = at[i] == '\n' ? '\n' : ' ';
-        if (quote && *at == '\\' && at[1])
-            at++;
-        else if (quote)
-            quote = (char)(*at == quote ? 0 : quote);
-        else if (*at == '"' || *at == '\'')
-            quote = *at;
-        else if (starts_word && strncmp(at, "/*", 2) == 0)
-            return wrong(line_at(text, at), "this comment is never closed");
-        else if (*at == '{' && depth++ == 0)
-            opened = at;
-        else
-            depth -= *at == '}';
-    }
-    return depth <= 0 || wrong(line_at(text, opened), "this section is never closed");
-}
-
-static char *read_text(const char *path, struct error *error)
-{
-    FILE *in = fopen(path, "re");
-    char *text = reallocate(NULL, FILE_BYTES_MAX + 1);
-    size_t size = in ? fread(text, 1, FILE_BYTES_MAX, in) : 0;
-    text[size] = '\0';
-    bool ok = in && !ferror(in)
-                  ? true
-                  : FAIL(error, ERROR_INVALID, "cannot read %s: %s", path, strerror(errno));
-    if (ok && (size == FILE_BYTES_MAX || strlen(text) != size))
-        ok = FAIL(error, ERROR_INVALID, "%s is not UTF-8 text of under %zu MiB", path,
-                  FILE_BYTES_MAX / MIB);
-    if (in)
-        fclose(in);
-    if (ok)
-        return text;
-    free(text);
-    return NULL;
-}
-
 bool config_load(const char *path, struct config *config, struct error *error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     *config = (struct config){0};
     reading.path = path;
     reading.error = error;
-    char *text = read_text(path, error);
+    char *text = config_source_read(path, error);
     if (!text)
         return false;
     char *absolute = realpath(path, NULL);
-    char *start = text + (strncmp(text, byte_order_mark, 3) == 0 ? 3 : 0);
-    bool ok = prepare_text(start) && parse(start, absolute ? dirname(absolute) : ".", config);
+    bool ok = parse(text, absolute ? dirname(absolute) : ".", config);
     free(absolute);
     free(text);
     return ok;

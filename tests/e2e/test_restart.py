@@ -135,7 +135,7 @@ def test_a_cluster_of_one_needs_no_configuration_and_rebuilds_its_index(site):
     site.url = f"localhost:{site.port}"
     node = site.serve("--data", site.data, "--port", site.port)
     site.append("first", b"kept\n")
-    site.run("append", "bulk", stdin=(b"x" * 999_999 + b"\n") * 140)
+    site.run("append", "bulk", stdin=(b"x" * 999_999 + b"\n") * 150)
     last = site.append("last", b"kept too\n")[0]
     site.run("trim", "bulk", "--before", last)
     # The trim frees the second file, though the first must stay.
@@ -156,12 +156,13 @@ def test_a_damaged_record_is_read_from_another_copy_or_named(cluster):
     cluster.append("t", b"first\n")
     cluster.append("t", b"precious\n")
 
+    def holder(node):
+        return next((f for f in journals(cluster, node) if b"precious" in f.read_bytes()), None)
+
+    files = [wait_until(lambda n=node: holder(n)) for node in range(3)]
+
     def damage(node):
-        file = wait_until(
-            lambda: next(
-                (f for f in journals(cluster, node) if b"precious" in f.read_bytes()), None
-            )
-        )
+        file = files[node]
         with file.open("r+b") as journal:
             journal.seek(file.read_bytes().index(b"precious"))
             journal.write(b"q")

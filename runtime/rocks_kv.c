@@ -152,10 +152,3 @@ struct kv *rocks_kv_open(const char *path, struct error *error)
                           rocksdb_writebatch_create()};
     return &store->kv;
 }
-
-void rocks_kv_close(struct kv *kv)
-{
-    rocksdb_writebatch_destroy(rocks(kv)->staged);
-    rocksdb_close(rocks(kv)->db);
-    free(rocks(kv));
-}

@@ -38,8 +38,7 @@ static bool measure(const struct producer *producer, const cutlog_record *record
     *size = sizeof(struct batch_header);
     for (size_t i = 0; i < count; i++) {
         struct record record = to_record(&records[i]);
-        bool is_known = record.topic && known_good &&
-                        (record.topic == known_good || strcmp(record.topic, known_good) == 0);
+        bool is_known = record.topic && same_topic(record.topic, known_good);
         if ((!is_known && !topic_is_writable(record.topic, error)) ||
             !record_is_within_limits(&record, error))
             return false;

@@ -48,8 +48,7 @@ static void on_failure(struct shard_stream *stream, const struct msg_failure *fa
         stream->is_subscribed = false;
         return;
     }
-    error_set(&stream->link.connection->reason, failure->code, "%s", failure->text);
-    connection_close(stream->link.connection);
+    connection_fail(stream->link.connection, failure->code, failure->text);
 }
 
 static void on_message(void *owner, struct connection *connection, const struct message *message,

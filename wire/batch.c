@@ -47,11 +47,6 @@ const char *batch_last_topic(const struct batch_builder *builder)
     return (const char *)builder->bytes.items + builder->section + sizeof(struct section_header);
 }
 
-static bool same_topic(const char *topic, const char *previous)
-{
-    return previous && (topic == previous || strcmp(topic, previous) == 0);
-}
-
 size_t batch_record_size(const struct record *record, const char *previous_topic)
 {
     size_t size = record->size + 1 + (record->tag_count > 0);

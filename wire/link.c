@@ -66,8 +66,7 @@ static void on_message(void *owner, struct connection *connection, const struct 
         link_prefer(link, message->redirect.leader);
     } else if (message->type == MSG_FAILURE && (message->failure.code == ERROR_UNAVAILABLE ||
                                                 message->failure.code == ERROR_NOT_FOUND)) {
-        error_set(&connection->reason, message->failure.code, "%s", message->failure.text);
-        connection_close(connection);
+        connection_fail(connection, message->failure.code, message->failure.text);
     } else if (link->handler->message) {
         link->handler->message(link->owner, connection, message, body);
     }

@@ -114,11 +114,16 @@ void connection_abandon(struct connection *connection)
     connection_close(connection);
 }
 
-void connection_lost(struct connection *connection, const char *reason)
+void connection_fail(struct connection *connection, enum error_code code, const char *reason)
 {
     if (!connection->reason.code)
-        error_set(&connection->reason, ERROR_UNAVAILABLE, "%s", reason);
+        error_set(&connection->reason, code, "%s", reason);
     connection_close(connection);
+}
+
+void connection_lost(struct connection *connection, const char *reason)
+{
+    connection_fail(connection, ERROR_UNAVAILABLE, reason);
 }
 
 void connection_close_with(struct connection *connection, const struct message *message)

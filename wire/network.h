@@ -102,6 +102,8 @@ void connection_send(struct connection *connection, const struct message *messag
 void connection_send_with(struct connection *connection, const struct message *message,
                           const struct slice *body, size_t part_count);
 void connection_close(struct connection *connection);
+/* Closes it, and keeps the first reason for `closed` to see. The peer is not told. */
+void connection_fail(struct connection *connection, enum error_code code, const char *reason);
 /* Closes it without a call to `closed`, for an owner that is going away. */
 void connection_abandon(struct connection *connection);
 /* Sends a last message, then closes. */

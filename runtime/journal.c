@@ -1,4 +1,4 @@
-/* Appending, group commit and reading. */
+/* Appending, group commit, reading and mending. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -32,14 +32,38 @@ uint32_t write_header_checksum(const struct write_header *header)
     return checksum(0, (const char *)header + skipped, sizeof *header - skipped);
 }
 
-static size_t padded_size(const struct staged_write *write)
+struct entry_walk walk_begin(const struct write_header *write)
 {
-    return round_up(write->header.size, DISK_BLOCK);
+    return (struct entry_walk){write, sizeof *write, write_outline_offset(write)};
+}
+
+bool walk_read(struct entry_walk *walk, const uint8_t *source)
+{
+    if (walk->entry_at == walk->write->size)
+        return false;
+    /* The trailer follows both offsets, so this much is always there to read. */
+    memcpy(&walk->entry, source, sizeof walk->entry);
+    return entry_size(&walk->entry) <= walk->write->size - walk->entry_at &&
+           entry_outline_size(&walk->entry) <= write_trailer_offset(walk->write) - walk->outline_at;
+}
+
+void walk_step(struct entry_walk *walk)
+{
+    walk->entry_at += entry_size(&walk->entry);
+    walk->outline_at += entry_outline_size(&walk->entry);
+}
+
+uint32_t write_gather_outline(const struct write_header *header, uint8_t *data)
+{
+    for (struct entry_walk walk = walk_begin(header); walk_read(&walk, data + walk.entry_at);
+         walk_step(&walk))
+        memcpy(data + walk.outline_at, data + walk.entry_at, entry_outline_size(&walk.entry));
+    return checksum(0, data + write_outline_offset(header), header->outline_size);
 }
 
 static uint64_t padded_end(const struct staged_write *write)
 {
-    return write->header.location + padded_size(write);
+    return write->header.location + write_padded_size(&write->header);
 }
 
 static struct staged_write take_buffer(struct journal *journal, size_t size)
@@ -50,7 +74,7 @@ static struct staged_write take_buffer(struct journal *journal, size_t size)
     return (struct staged_write){.data = disk_allocate(capacity), .capacity = capacity};
 }
 
-static void begin_write(struct journal *journal, size_t first_entry_size)
+static void begin_write(struct journal *journal, size_t room)
 {
     if (journal->queue.count > 0)
         journal->sealed_end = padded_end(&vector_last(&journal->queue));
@@ -60,7 +84,7 @@ static void begin_write(struct journal *journal, size_t first_entry_size)
         vector_push(&journal->files, (struct file_extent){.number = journal->next_file});
         location = location_at(journal->next_file++, 0);
     }
-    struct staged_write write = take_buffer(journal, sizeof write.header + first_entry_size);
+    struct staged_write write = take_buffer(journal, 2 * sizeof write.header + room);
     write.header = (struct write_header){.salt = journal->options.salt,
                                          .location = location,
                                          .previous = journal->sealed_end,
@@ -71,7 +95,12 @@ static void begin_write(struct journal *journal, size_t first_entry_size)
 static void stage(struct staged_write *write, const void *data, size_t size)
 {
     vector_copy(write->data + write->header.size, data, size);
-    write->header.size += size;
+    write->header.size += (uint32_t)size;
+}
+
+static bool has_room(const struct staged_write *write, size_t room)
+{
+    return write_unpadded_size(&write->header) + room <= write->capacity;
 }
 
 uint64_t journal_append(struct journal *journal, enum urgency urgency, uint32_t type,
@@ -79,20 +108,23 @@ uint64_t journal_append(struct journal *journal, enum urgency urgency, uint32_t 
 {
     static const uint8_t zeros[8];
     CHECK(head.size % 8 == 0 && body.size <= FRAME_BYTES_MAX);
-    struct entry_header header = {(uint16_t)type, (uint16_t)head.size, (uint32_t)body.size};
-    size_t size = sizeof header + head.size + round_up(body.size, 8);
-    if (journal->queue.count == 0 ||
-        vector_last(&journal->queue).header.size + size > vector_last(&journal->queue).capacity)
-        begin_write(journal, size);
+    bool mirrors = journal->options.mirrors_bodies;
+    struct entry_header header = {.type = (uint16_t)type,
+                                  .head_size = (uint16_t)head.size,
+                                  .body_size = (uint32_t)body.size,
+                                  .body_checksum = mirrors ? 0 : checksum(0, body.data, body.size),
+                                  .is_mirrored = mirrors};
+    size_t size = entry_size(&header), room = size + entry_outline_size(&header);
+    if (journal->queue.count == 0 || !has_room(&vector_last(&journal->queue), room))
+        begin_write(journal, room);
 
     struct staged_write *write = &vector_last(&journal->queue);
-    const uint8_t *start = write->data + write->header.size;
     stage(write, &header, sizeof header);
     stage(write, head.data, head.size);
     uint64_t location = write->header.location + write->header.size;
     stage(write, body.data, body.size);
     stage(write, zeros, round_up(body.size, 8) - body.size);
-    write->header.entries_checksum = checksum(write->header.entries_checksum, start, size);
+    write->header.outline_size += (uint32_t)entry_outline_size(&header);
 
     journal->end = write->header.location + write->header.size;
     journal->backlog += size;
@@ -110,10 +142,10 @@ static bool start_file(struct write_job *job, struct disk *disk, const char *jou
     job->file = -1;
     if (job->spare) {
         struct file_name spare = journal_file_name(journal, job->spare);
-        if (!disk_check(disk->rename(disk, spare.text, name), "rename", spare.text, error))
+        if (!disk_check(disk_rename(disk, spare.text, name), "rename", spare.text, error))
             return false;
     }
-    job->file = disk->open(disk, name, DISK_DIRECT | (job->spare ? 0 : DISK_CREATE));
+    job->file = disk_open(disk, name, DISK_DIRECT | (job->spare ? 0 : DISK_CREATE));
     if (!disk_check(job->file, "open", name, error) ||
         !disk_check(disk->sync_directory(disk), "sync the directory of", name, error))
         return false;
@@ -122,8 +154,17 @@ static bool start_file(struct write_job *job, struct disk *disk, const char *jou
     struct file_name marker = journal_marker_name(journal, job->marked);
     job->marked = location_file(job->write.header.location);
     return disk_check(
-        disk->rename(disk, marker.text, journal_marker_name(journal, job->marked).text), "rename",
+        disk_rename(disk, marker.text, journal_marker_name(journal, job->marked).text), "rename",
         marker.text, error);
+}
+
+static void seal(struct write_header *header, uint8_t *data)
+{
+    memset(data + header->size, 0, write_outline_offset(header) - header->size);
+    header->outline_checksum = write_gather_outline(header, data);
+    header->checksum = write_header_checksum(header);
+    memcpy(data, header, sizeof *header);
+    memcpy(data + write_trailer_offset(header), header, sizeof *header);
 }
 
 static bool run_write(struct job *base, struct host *host, struct error *error)
@@ -137,11 +178,10 @@ static bool run_write(struct job *base, struct host *host, struct error *error)
     if (offset == 0 && !start_file(job, disk, journal, name.text, error))
         return false;
 
-    write->header.checksum = write_header_checksum(&write->header);
-    memcpy(write->data, &write->header, sizeof write->header);
-    memset(write->data + write->header.size, 0, padded_size(write) - write->header.size);
-    return disk_check(disk->write(disk, job->file, write->data, padded_size(write), offset),
-                      "write", name.text, error) &&
+    seal(&write->header, write->data);
+    size_t size = write_padded_size(&write->header);
+    return disk_check(disk_write(disk, job->file, write->data, size, offset), "write", name.text,
+                      error) &&
            disk_check(disk->sync(disk, job->file), "sync", name.text, error);
 }
 
@@ -204,6 +244,11 @@ size_t journal_backlog(const struct journal *journal)
     return journal->backlog;
 }
 
+uint64_t journal_busy_since(const struct journal *journal)
+{
+    return journal->writer.busy ? journal->last_write_at : NEVER;
+}
+
 bool journal_read(struct disk *disk, const char *name, uint64_t location, size_t size,
                   struct slice *bytes, struct error *error)
 {
@@ -224,6 +269,14 @@ bool journal_read(struct disk *disk, const char *name, uint64_t location, size_t
     free(data);
     return disk_check(count, "read", file_name.text, error) &&
            FAIL(error, ERROR_DAMAGED, "%s is cut short", file_name.text);
+}
+
+bool journal_mend(struct disk *disk, const char *name, uint64_t location, struct slice bytes,
+                  struct error *error)
+{
+    return disk_overwrite(disk, journal_file_name(name, location_file(location)).text,
+                          location_offset(location), bytes, DISK_REQUIRED, error) ||
+           error->code == ERROR_NOT_FOUND;
 }
 
 void journal_destroy(struct journal *journal)

@@ -3,7 +3,10 @@
  *
  * - One write is in flight at a time, and is synced before the next starts. So only the last
  *   can be torn, and a bad write with a good one after it is damage.
- * - Each write starts on a fresh block: no sector that holds synced data is rewritten.
+ * - Each write starts on a fresh block: a sector that holds synced data is rewritten only to
+ *   repair it.
+ * - A write holds its outline, which is all but the bodies, twice. So one flipped bit costs at
+ *   most a body, and the owner learns which.
  * - A file is let go only after a checkpoint that omits it is durable. */
 #pragma once
 
@@ -29,22 +32,31 @@ struct journal_options {
     const char *name;
     uint64_t salt; /* Secret from clients, so that no record can pose as a write. */
     enum lane lane;
-    size_t file_bytes;  /* A file takes no new write after this. */
-    size_t write_bytes; /* A write takes no new entry that would pass this. */
-    size_t spares_max;  /* Released files kept for reuse while the journal is busy. */
+    size_t file_bytes;   /* A file takes no new write after this. */
+    size_t write_bytes;  /* A write takes no new entry that would pass this. */
+    size_t spares_max;   /* Released files kept for reuse while the journal is busy. */
+    bool mirrors_bodies; /* They are stored twice too, and never reported as damaged. */
 };
 
 struct journal_entry {
     uint32_t type;
     struct slice head, body;
     uint64_t location; /* Of the body. */
+    bool is_damaged;   /* The body's bytes are wrong, from rot or a tear. All else is true. */
 };
 
 struct journal;
 
 /* Blocking calls, for start-up. */
 
-bool journal_create(struct disk *disk, const char *name, struct error *error);
+/* `state` is that of the first checkpoint. */
+bool journal_create_with(struct disk *disk, const char *name, struct slice state,
+                         struct error *error);
+
+static inline bool journal_create(struct disk *disk, const char *name, struct error *error)
+{
+    return journal_create_with(disk, name, (struct slice){0}, error);
+}
 
 /* Loads the last checkpoint, and gives the caller its state to release. NULL on failure. */
 struct journal *journal_open(struct host *host, const struct journal_options *options,
@@ -53,7 +65,7 @@ struct journal *journal_open(struct host *host, const struct journal_options *op
 typedef bool journal_visitor(void *context, const struct journal_entry *entry, struct error *error);
 
 /* Visits the entries from the checkpoint's `replay_from`, or all that are kept. Call it once,
- * before appending. */
+ * before appending. It restores on disk any outline that it finds only one good copy of. */
 bool journal_replay(struct journal *journal, bool everything, journal_visitor *visit, void *context,
                     struct error *error);
 
@@ -77,6 +89,12 @@ uint64_t journal_end(const struct journal *journal);
 uint64_t journal_synced(const struct journal *journal);
 
 size_t journal_backlog(const struct journal *journal);
+
+/* When the write in flight was submitted, or NEVER. */
+uint64_t journal_busy_since(const struct journal *journal);
+
+/* Deletes the files that are now kept for reuse, because the disk is short. */
+void journal_drop_spares(struct journal *journal);
 
 /* How much the files have grown since the last checkpoint's end. */
 uint64_t journal_growth(const struct journal *journal);
@@ -102,3 +120,8 @@ bool journal_keeps(const struct journal *journal, uint32_t file);
  * The caller releases `bytes`. */
 bool journal_read(struct disk *disk, const char *name, uint64_t location, size_t size,
                   struct slice *bytes, struct error *error);
+
+/* For a job on the journal's own lane. Puts back, durably, the bytes that a synced body had when
+ * it was appended. Succeeds without doing anything if the file is gone. */
+bool journal_mend(struct disk *disk, const char *name, uint64_t location, struct slice bytes,
+                  struct error *error);

@@ -28,9 +28,10 @@ static struct slice encode(const struct msg_journal_checkpoint *checkpoint, stru
     return slice_take(&bytes);
 }
 
-bool journal_create(struct disk *disk, const char *name, struct error *error)
+bool journal_create_with(struct disk *disk, const char *name, struct slice state,
+                         struct error *error)
 {
-    struct slice content = encode(&(struct msg_journal_checkpoint){0}, (struct slice){0});
+    struct slice content = encode(&(struct msg_journal_checkpoint){0}, state);
     bool ok = disk_save(disk, journal_marker_name(name, 0).text, NULL, 0, error) &&
               disk_save_checked(disk, journal_checkpoint_name(name).text, content, error);
     slice_release(&content);
@@ -64,6 +65,7 @@ static bool decode(struct journal *journal, struct slice content, struct slice *
 struct journal *journal_open(struct host *host, const struct journal_options *options,
                              struct slice *state, struct error *error)
 {
+    CHECK(options->write_bytes <= WRITE_SIZE_MAX);
     struct file_name name = journal_checkpoint_name(options->name);
     struct slice content;
     /* A killed process may have left renames that a power cut would still undo. */
@@ -181,7 +183,7 @@ static void spare_deleted(struct job *job)
 
 static bool has_unwanted_spare(struct journal *journal)
 {
-    return journal->spares.count > journal->options.spares_max ||
+    return journal->spares.count > (journal->drops_spares ? 0 : journal->options.spares_max) ||
            (journal->spares.count > 0 &&
             clock_due(&journal->host->network.clock, journal->last_write_at + KEEP_SPARES_FOR));
 }
@@ -189,6 +191,7 @@ static bool has_unwanted_spare(struct journal *journal)
 void journal_advance_upkeep(struct journal *journal)
 {
     struct upkeep_job *upkeep = &journal->upkeep;
+    journal->drops_spares &= journal->spares.count > 0;
     if (upkeep->busy)
         return;
     if (journal_is_checkpointing(journal) && journal->synced >= journal->checkpoint_end) {
@@ -202,4 +205,10 @@ void journal_advance_upkeep(struct journal *journal)
     }
     upkeep->busy = true;
     journal->host->submit(journal->host, LANE_UPKEEP, &upkeep->job);
+}
+
+void journal_drop_spares(struct journal *journal)
+{
+    journal->drops_spares = true;
+    journal_advance_upkeep(journal);
 }

@@ -1,23 +1,76 @@
 /* Shared by the journal's own files. */
 #pragma once
 
+#include "base/limits.h"
+#include "base/macros.h"
 #include "runtime/journal.h"
 
-/* Starts each write, which is padded to whole blocks. */
+/* A write fills whole blocks:
+ *
+ *   header | entry | entry | ... | zeros | outline | header
+ *
+ * The outline repeats each entry without its body, or with it if that is mirrored. */
 struct write_header {
     uint32_t checksum; /* Of the rest of this header. */
-    uint32_t entries_checksum;
+    uint32_t outline_checksum;
     uint64_t salt;
-    uint64_t location; /* Its own, so that what a recycled file held before is never believed. */
+    uint64_t location; /* The write's, so that what a recycled file held is never believed. */
     uint64_t previous; /* Where the write before it ended, so that a missing one is noticed. */
-    uint64_t size;     /* With the header, without the padding. */
+    uint32_t size;     /* Of the leading header and the entries. */
+    uint32_t outline_size;
 };
+
+#define WRITE_SIZE_MAX (2 * FRAME_BYTES_MAX)
 
 /* Followed by the head, the body, and zeros up to a multiple of 8. */
 struct entry_header {
     uint16_t type, head_size;
     uint32_t body_size;
+    uint32_t body_checksum; /* Unused if the body is mirrored: the outline's covers it. */
+    uint32_t is_mirrored;
 };
+
+static inline size_t entry_size(const struct entry_header *entry)
+{
+    return sizeof *entry + entry->head_size + round_up(entry->body_size, 8);
+}
+
+static inline size_t entry_outline_size(const struct entry_header *entry)
+{
+    return entry->is_mirrored ? entry_size(entry) : sizeof *entry + entry->head_size;
+}
+
+static inline size_t write_unpadded_size(const struct write_header *write)
+{
+    return (size_t)write->size + write->outline_size + sizeof *write;
+}
+
+static inline size_t write_padded_size(const struct write_header *write)
+{
+    return round_up(write_unpadded_size(write), DISK_BLOCK);
+}
+
+static inline size_t write_trailer_offset(const struct write_header *write)
+{
+    return write_padded_size(write) - sizeof *write;
+}
+
+static inline size_t write_outline_offset(const struct write_header *write)
+{
+    return write_trailer_offset(write) - write->outline_size;
+}
+
+/* Steps through a write's entries and its outline side by side. The offsets are in the write. */
+struct entry_walk {
+    const struct write_header *write;
+    size_t entry_at, outline_at;
+    struct entry_header entry;
+};
+
+struct entry_walk walk_begin(const struct write_header *write);
+/* Reads `entry` from `source`, which is at either offset. False if no such entry fits there. */
+bool walk_read(struct entry_walk *walk, const uint8_t *source);
+void walk_step(struct entry_walk *walk);
 
 struct staged_write {
     uint8_t *data;
@@ -49,6 +102,7 @@ struct journal {
     struct journal_options options;
     VECTOR(struct file_extent) files; /* Kept ones. The last is being written. */
     u32_vector spares;
+    bool drops_spares; /* Until none is left. */
     uint32_t next_file;
     bool starts_file; /* A restart never continues a file, whose tail may be torn. */
 
@@ -74,6 +128,9 @@ struct file_name journal_file_name(const char *journal, uint32_t file);
 struct file_name journal_marker_name(const char *journal, uint32_t newest);
 struct file_name journal_checkpoint_name(const char *journal);
 uint32_t write_header_checksum(const struct write_header *header);
+
+/* Copies the outline from the entries to its place. Returns its checksum. */
+uint32_t write_gather_outline(const struct write_header *header, uint8_t *data);
 
 /* Saves the checkpoint when its entries are synced, and deletes spares that are not needed. */
 void journal_advance_upkeep(struct journal *journal);

@@ -1,4 +1,4 @@
-/* Recovery: finds the end of the journal, and tells a torn tail from damage. */
+/* Recovery: finds the end of the journal, tells a torn tail from damage, and restores outlines. */
 #include <inttypes.h>
 
 #include "base/checksum.h"
@@ -16,6 +16,14 @@ struct replay {
     u32_vector found;
 };
 
+/* A write in memory, where it is repaired. */
+struct loaded_write {
+    struct write_header header;
+    uint8_t *data;
+    uint8_t *extended; /* Owns `data` if the file ends before the write does. */
+    bool is_repaired;
+};
+
 static bool damaged(const struct replay *replay, uint64_t location, struct error *error)
 {
     return FAIL(error, ERROR_DAMAGED, "%s is damaged or incomplete at byte %" PRIu32,
@@ -29,50 +37,114 @@ static bool missing(const struct replay *replay, uint32_t file, struct error *er
                 journal_file_name(replay->journal->options.name, file).text);
 }
 
-static bool header_at(const struct replay *replay, struct slice file, uint64_t location,
+static bool header_at(const struct replay *replay, struct slice file, size_t offset,
                       struct write_header *header)
 {
-    size_t offset = location_offset(location);
     if (offset + sizeof *header > file.size)
         return false;
     memcpy(header, file.data + offset, sizeof *header);
-    return header->salt == replay->journal->options.salt && header->location == location &&
-           header->checksum == write_header_checksum(header);
+    return header->salt == replay->journal->options.salt &&
+           header->checksum == write_header_checksum(header) && header->size >= sizeof *header &&
+           header->size <= WRITE_SIZE_MAX && header->outline_size < header->size;
 }
 
-static bool write_at(const struct replay *replay, struct slice file, uint64_t location,
-                     struct write_header *header)
+/* Does this block start or end a write? A header counts only in the very place that it names. */
+static bool header_in_block(const struct replay *replay, struct slice file, uint64_t block,
+                            struct write_header *header)
 {
-    size_t offset = location_offset(location);
-    return header_at(replay, file, location, header) && header->size >= sizeof *header &&
-           header->size <= file.size - offset &&
-           header->entries_checksum ==
-               checksum(0, file.data + offset + sizeof *header, header->size - sizeof *header);
+    size_t start = location_offset(block), end = start + DISK_BLOCK;
+    if (header_at(replay, file, start, header) && header->location == block)
+        return true;
+    return header_at(replay, file, end - sizeof *header, header) &&
+           header->location + write_padded_size(header) == block + DISK_BLOCK;
 }
 
-static bool visit_entries(struct replay *replay, struct slice file,
-                          const struct write_header *write, struct error *error)
+/* Finds the first header, leading or trailing, of a write at `location` or after it. */
+static bool find_header(const struct replay *replay, struct slice file, uint64_t location,
+                        struct write_header *header)
 {
-    size_t at = location_offset(write->location) + sizeof *write;
-    size_t end = location_offset(write->location) + write->size;
-    while (at < end) {
-        struct entry_header header;
-        if (end - at < sizeof header)
-            return damaged(replay, write->location, error);
-        memcpy(&header, file.data + at, sizeof header);
-        size_t head = at + sizeof header, body = head + header.head_size;
-        at = body + round_up(header.body_size, 8);
-        if (at > end)
-            return damaged(replay, write->location, error);
+    for (uint64_t block = location; location_offset(block) < file.size; block += DISK_BLOCK)
+        if (header_in_block(replay, file, block, header) && header->location >= location)
+            return true;
+    return false;
+}
 
-        struct journal_entry entry = {header.type, slice_borrow(file.data + head, header.head_size),
-                                      slice_borrow(file.data + body, header.body_size),
-                                      location_at(location_file(write->location), body)};
-        if (entry.location + entry.body.size > replay->from &&
-            !replay->visit(replay->context, &entry, error))
+static void restore(struct loaded_write *write, size_t offset, const void *good, size_t size)
+{
+    if (memcmp(write->data + offset, good, size) != 0) {
+        memcpy(write->data + offset, good, size);
+        write->is_repaired = true;
+    }
+}
+
+/* Leaves a good outline at the end of the write, unless both copies are bad. */
+static bool load_write(struct slice file, struct loaded_write *write)
+{
+    const struct write_header *header = &write->header;
+    size_t offset = location_offset(header->location), size = write_padded_size(header);
+    write->data = file.owner->data + offset;
+    if (size > file.size - offset) {
+        write->extended = allocate_zeroed(size, 1);
+        write->data = memcpy(write->extended, write->data, file.size - offset);
+    }
+    restore(write, 0, header, sizeof *header);
+    restore(write, write_trailer_offset(header), header, sizeof *header);
+    if (checksum(0, write->data + write_outline_offset(header), header->outline_size) ==
+        header->outline_checksum)
+        return true;
+    write->is_repaired = true;
+    return write_gather_outline(header, write->data) == header->outline_checksum;
+}
+
+static bool visit_entry(struct replay *replay, const struct loaded_write *write,
+                        const struct entry_walk *walk, struct error *error)
+{
+    const struct entry_header *header = &walk->entry;
+    size_t head = walk->entry_at + sizeof *header, body = head + header->head_size;
+    struct journal_entry entry = {.type = header->type,
+                                  .head = slice_borrow(write->data + head, header->head_size),
+                                  .body = slice_borrow(write->data + body, header->body_size),
+                                  .location = write->header.location + body};
+    if (entry.location + entry.body.size <= replay->from)
+        return true;
+    entry.is_damaged = !header->is_mirrored &&
+                       checksum(0, entry.body.data, entry.body.size) != header->body_checksum;
+    return replay->visit(replay->context, &entry, error);
+}
+
+static bool visit_entries(struct replay *replay, struct loaded_write *write, struct error *error)
+{
+    struct entry_walk walk = walk_begin(&write->header);
+    for (; walk_read(&walk, write->data + walk.outline_at); walk_step(&walk)) {
+        restore(write, walk.entry_at, write->data + walk.outline_at,
+                entry_outline_size(&walk.entry));
+        if (!visit_entry(replay, write, &walk, error))
             return false;
     }
-    return true;
+    return walk.entry_at == write->header.size || damaged(replay, write->header.location, error);
+}
+
+/* A torn write that is kept may be acknowledged from now on, so it needs both copies too. */
+static bool save_repairs(const struct replay *replay, const struct loaded_write *write,
+                         struct error *error)
+{
+    const struct journal *journal = replay->journal;
+    uint64_t location = write->header.location;
+    return disk_overwrite(
+        journal->host->disk, journal_file_name(journal->options.name, location_file(location)).text,
+        location_offset(location), slice_borrow(write->data, write_padded_size(&write->header)),
+        DISK_IF_ROOM, error);
+}
+
+static bool replay_write(struct replay *replay, struct loaded_write *write, struct error *error)
+{
+    const struct write_header *header = &write->header;
+    if (replay->chained && header->previous != replay->end)
+        return damaged(replay, replay->end ? replay->end : header->previous, error);
+    replay->journal->synced = replay->end = header->location + write_padded_size(header);
+    replay->chained = true;
+    return visit_entries(replay, write, error) &&
+           (!write->is_repaired || save_repairs(replay, write, error));
 }
 
 static bool replay_writes(struct replay *replay, struct slice file, struct file_extent *extent,
@@ -80,21 +152,23 @@ static bool replay_writes(struct replay *replay, struct slice file, struct file_
 {
     struct write_header header;
     uint64_t location = location_at(extent->number, 0);
-    while (write_at(replay, file, location, &header)) {
-        if (replay->chained && header.previous != replay->end)
-            return damaged(replay, replay->end ? replay->end : header.previous, error);
-        location += round_up(header.size, DISK_BLOCK);
-        replay->journal->synced = replay->end = location;
-        replay->chained = true;
-        if (!visit_entries(replay, file, &header, error))
+    while (find_header(replay, file, location, &header)) {
+        if (header.location != location)
+            return damaged(replay, location, error);
+        struct loaded_write write = {header};
+        bool is_readable = load_write(file, &write);
+        bool ok = !is_readable || replay_write(replay, &write, error);
+        free(write.extended);
+        if (!ok)
             return false;
+        uint64_t end = location + write_padded_size(&header);
+        if (!is_readable && find_header(replay, file, end, &header))
+            return damaged(replay, location, error);
+        if (!is_readable)
+            break;
+        location = end;
     }
     extent->end = location_offset(location);
-
-    for (uint64_t later = location + DISK_BLOCK; location_offset(later) < file.size;
-         later += DISK_BLOCK)
-        if (header_at(replay, file, later, &header))
-            return damaged(replay, location, error);
     return true;
 }
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -101,6 +102,25 @@ static int list_files(struct disk *disk, void (*visit)(void *context, const char
     return 0;
 }
 
+static int measure_space(struct disk *disk, struct disk_space *space)
+{
+    struct statvfs status;
+    if (fstatvfs(directory_of(disk), &status) < 0)
+        return -errno;
+    *space = (struct disk_space){.total = (uint64_t)status.f_blocks * status.f_frsize,
+                                 .free = (uint64_t)status.f_bavail * status.f_frsize};
+    return 0;
+}
+
+static int allocate_file(struct disk *disk, int file, uint64_t size)
+{
+    (void)disk;
+    int reason = size > 0 ? EINTR : 0;
+    while (reason == EINTR)
+        reason = posix_fallocate(file, 0, (off_t)size);
+    return -reason;
+}
+
 static int sync_path(const char *path)
 {
     int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -139,7 +159,8 @@ bool posix_disk_open(struct posix_disk *disk, const char *path, struct error *er
         return FAIL(error, ERROR_UNAVAILABLE, "%s is in use by another cutlog process", path);
     }
     *disk = (struct posix_disk){{open_file, close_file, file_size, read_file, write_file, sync_file,
-                                 rename_file, remove_file, sync_directory, list_files},
+                                 rename_file, remove_file, sync_directory, list_files,
+                                 measure_space, allocate_file},
                                 directory};
     return true;
 }

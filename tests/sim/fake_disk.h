@@ -7,6 +7,8 @@
 struct fake_file {
     byte_vector data, durable;
     size_t dirty_from;
+    size_t last_write_from, last_write_to;
+    uint64_t allocated, durably_allocated; /* A least size, which takes space but no memory. */
 };
 
 struct fake_name {
@@ -27,6 +29,13 @@ struct fake_disk {
     fake_directory names, durable_names;
     VECTOR(struct fake_change) unsynced;
     int changes_left; /* Before every change fails, as if the machine had stopped. -1: no limit. */
+    /* Before one sync fails, and a file loses any of its unsynced sectors. Then, as when there is
+     * no limit, it is -1. */
+    int syncs_left;
+    struct random random; /* Chooses those sectors. */
+    uint64_t capacity;    /* 0: no limit. */
+    uint64_t foreign;     /* What other programs use of it. */
+    bool has_failed;      /* A call has returned -EIO or -ENOSPC. */
 };
 
 void fake_disk_init(struct fake_disk *disk);
@@ -34,6 +43,9 @@ void fake_disk_free(struct fake_disk *disk);
 
 /* Keeps any subset of the unsynced sectors and directory changes. */
 void fake_disk_cut_power(struct fake_disk *disk, struct random *random);
+
+/* Flips a synced bit in a file whose name starts with `prefix`. False if there is none. */
+bool fake_disk_rot(struct fake_disk *disk, struct random *random, const char *prefix);
 
 /* Would these bytes survive any power cut? */
 bool fake_disk_has_durably(const struct fake_disk *disk, struct slice bytes);

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Everything from a fresh clone: ./dev.sh demo | test | build | bench | lint | sanitize
+# Everything from a fresh clone: ./dev.sh demo | test | build | bench | lint | sanitize | fuzz
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -59,7 +59,7 @@ lint() {
         build/linters/bin/pip install --quiet ruff==0.8.6 mypy==1.14.1
     }
     git ls-files -z '*.c' '*.cc' '*.h' | xargs -0 clang-format --dry-run --Werror
-    shellcheck dev.sh .ci/run examples/demo.sh
+    shellcheck dev.sh .ci/run examples/demo.sh tests/fuzz/run
     build/linters/bin/ruff check --no-cache
     build/linters/bin/ruff format --no-cache --check
     build/linters/bin/mypy --cache-dir build/linters/cache
@@ -80,6 +80,10 @@ sanitize)
         -Dwerror=true
     ;;
 lint) lint ;;
+fuzz)
+    install "${BUILD_PACKAGES[@]}" clang libclang-rt-dev llvm
+    tests/fuzz/run "${@:2}"
+    ;;
 bench)
     install fio python3
     build
@@ -90,12 +94,13 @@ bench)
     cat >&2 <<'USAGE'
 Usage: ./dev.sh COMMAND. Each installs the Debian packages that it lacks.
 
-  demo           Start a local cluster, append, kill it, restart it, read, and clean up
-  build          Leave an optimised build/cutlog
-  test           Run every test
-  sanitize       Run every test under ASan and UBSan
-  lint           Run clang-format, clang-tidy, shellcheck, ruff and mypy
-  bench [SUITE]  Measure appends, reads and footprint; see --help
+  demo            Start a local cluster, append, kill it, restart it, read, and clean up
+  build           Leave an optimised build/cutlog
+  test            Run every test
+  sanitize        Run every test under ASan and UBSan
+  fuzz [SECONDS]  Fuzz the frame and journal parsers; by default briefly, with a fixed seed
+  lint            Run clang-format, clang-tidy, shellcheck, ruff and mypy
+  bench [SUITE]   Measure appends, reads and footprint; see --help
 USAGE
     exit 2
     ;;

@@ -28,36 +28,45 @@ subdir('wire')
 client_sources = files(
   'base/buffer.c', 'base/check.c', 'base/checksum.c', 'base/error.c', 'base/memory.c',
   'base/sort.c', 'base/vector.c',
-  'wire/address.c', 'wire/batch.c', 'wire/frame.c', 'wire/layout.c', 'wire/link.c',
+  'wire/address.c', 'wire/batch.c', 'wire/frame.c', 'wire/layout.c', 'wire/layout_message.c', 'wire/link.c',
   'wire/message.cc', 'wire/names.c', 'wire/network.c',
   'runtime/system.c',
-  'client/append.c', 'client/census.c', 'client/client.c', 'client/control.c',
-  'client/producer.c', 'client/read.c', 'client/reader_merge.c', 'client/reader_streams.c',
+  'client/admin.c', 'client/append.c', 'client/census.c', 'client/claims.c', 'client/client.c',
+  'client/consumer.c', 'client/control.c', 'client/membership.c', 'client/producer.c',
+  'client/read.c', 'client/reader_merge.c', 'client/reader_streams.c', 'client/routing.c',
   'client/socket_loop.c', 'client/subscription.c',
 )
 
 # The server roles. They do no I/O of their own, so the simulator links them too.
 role_sources = files(
   'runtime/disk.c', 'runtime/journal.c', 'runtime/journal_checkpoint.c',
-  'runtime/journal_replay.c',
+  'runtime/journal_replay.c', 'runtime/reserve.c',
   'paxos/acceptor.c', 'paxos/election.c', 'paxos/leader.c', 'paxos/log.c', 'paxos/paxos.c',
-  'ordering/callers.c', 'ordering/catalogue.c', 'ordering/excerpt.c', 'ordering/ordering.c',
+  'paxos/voters.c',
+  'ordering/bookmarks.c', 'ordering/callers.c', 'ordering/catalogue.c', 'ordering/claims.c',
+  'ordering/excerpt.c', 'ordering/lobby.c', 'ordering/node_changes.c', 'ordering/ordering.c',
+  'ordering/registry.c', 'ordering/segments.c', 'ordering/shard_changes.c', 'ordering/snapshot.c',
   'ordering/trims.c',
   'aggregator/aggregator.c', 'aggregator/tally.c',
+  'reconfig/member.c', 'reconfig/placement.c', 'reconfig/plan.c', 'reconfig/warden.c',
   'storage_server/catch_up.c', 'storage_server/checkpoint.c', 'storage_server/cursors.c',
-  'storage_server/index.c', 'storage_server/recent.c', 'storage_server/recovery.c',
-  'storage_server/replica.c', 'storage_server/replication.c', 'storage_server/resolve.c',
-  'storage_server/scan.c', 'storage_server/server.c', 'storage_server/sessions.c',
-  'storage_server/uplink.c', 'storage_server/usage.c',
+  'storage_server/index.c', 'storage_server/membership.c', 'storage_server/mend.c',
+  'storage_server/recent.c', 'storage_server/recovery.c', 'storage_server/replica.c',
+  'storage_server/replication.c', 'storage_server/resolve.c', 'storage_server/scan.c',
+  'storage_server/scrub.c', 'storage_server/server.c', 'storage_server/sessions.c',
+  'storage_server/space.c', 'storage_server/supply.c', 'storage_server/sync.c',
+  'storage_server/uplink.c', 'storage_server/usage.c', 'storage_server/writer.c',
   'cli/node.c',
 )
 
 program_sources = files(
   'runtime/nng_transport.c', 'runtime/posix_disk.c', 'runtime/process.c', 'runtime/rocks_kv.c',
-  'cli/append.c', 'cli/bench_append.c', 'cli/command.c', 'cli/config.c', 'cli/config_file.c',
-  'cli/config_source.c', 'cli/dev.c', 'cli/histogram.c', 'cli/identity.c', 'cli/init.c', 'cli/main.c',
-  'cli/read.c', 'cli/record_json.c', 'cli/serve.c', 'cli/status.c', 'cli/supervisor.c',
-  'cli/trim.c', 'cli/units.c',
+  'cli/advice.c', 'cli/append.c', 'cli/bench_append.c', 'cli/bench_failover.c', 'cli/cluster.c',
+  'cli/command.c', 'cli/config.c', 'cli/config_file.c', 'cli/config_source.c', 'cli/consumer.c',
+  'cli/dev.c', 'cli/dev_run.c', 'cli/histogram.c', 'cli/identity.c', 'cli/init.c', 'cli/listing.c',
+  'cli/main.c', 'cli/node_change.c', 'cli/node_join.c', 'cli/read.c', 'cli/record_json.c',
+  'cli/scratch_cluster.c', 'cli/serve.c', 'cli/shard.c', 'cli/status.c', 'cli/steady_load.c',
+  'cli/supervisor.c', 'cli/trim.c', 'cli/units.c',
 )
 
 client_dependencies = [threads, isal, unistring]

@@ -10,9 +10,10 @@
 
 struct aggregator;
 
-/* Sets up a link to the aggregator `parent`, or to the leader's root if that is NO_NODE. */
-void aggregator_link_init(struct link *link, struct network *network, uint32_t parent,
-                          const struct handler *handler, void *owner);
+/* Points a link at this aggregator, or at the leader's root if that is NO_NODE. */
+void aggregator_link_route(struct link *link, uint32_t aggregator);
+/* Adds its aggregator, if that does not answer. The leader then routes the tree around it. */
+void aggregator_link_complain(struct link *link, u32_vector *unreachable);
 
 struct aggregator *aggregator_create_inner(struct network *network);
 struct aggregator *aggregator_create_root(struct network *network);
@@ -22,7 +23,10 @@ void aggregator_destroy(struct aggregator *aggregator);
 struct ordering_tree aggregator_as_tree(struct aggregator *root);
 void aggregator_attach(struct aggregator *root, struct ordering *ordering);
 
+/* Takes up the network's layout and leader. Call it once before anything else. */
+void aggregator_reconfigure(struct aggregator *aggregator);
 void aggregator_accept(struct aggregator *aggregator, struct connection *connection);
 
 /* For inner aggregators. The ordering role drives a root. */
 void aggregator_advance(struct aggregator *aggregator);
+void aggregator_complain(struct aggregator *aggregator, u32_vector *unreachable);

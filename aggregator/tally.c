@@ -1,12 +1,11 @@
 #include "aggregator/tally.h"
 
+#include "base/macros.h"
 #include "base/quorum.h"
-#include "ordering/catalogue.h"
 
-void tally_init(struct tally *tally, size_t shard_count)
+void tally_grow(struct tally *tally, size_t shard_count)
 {
-    *tally = (struct tally){0};
-    for (size_t i = 0; i < shard_count; i++)
+    while (tally->shards.count < shard_count)
         vector_push(&tally->shards, (struct tally_shard){0});
 }
 
@@ -17,6 +16,7 @@ void tally_free(struct tally *tally)
     vector_free(&tally->shards);
     vector_free(&tally->out_shards);
     vector_free(&tally->out_counts);
+    tally->has_news = false;
 }
 
 static struct tally_row *row_of(struct tally_shard *shard, uint64_t segment)
@@ -28,46 +28,44 @@ static struct tally_row *row_of(struct tally_shard *shard, uint64_t segment)
     return &vector_last(&shard->rows);
 }
 
+/* While the tree is rerouted, a shard may be heard both directly and through an aggregator. */
+static uint64_t agreed(const uint64_t *columns, uint8_t quorum)
+{
+    return MAX(quorum_value(columns, COPIES_MAX, quorum), columns[COLUMN_MERGED]);
+}
+
 /* Also drops the rows that nobody reports any more. */
 static void recount(struct tally_shard *shard)
 {
     size_t kept = 0;
     vector_each (row, &shard->rows) {
-        uint64_t durable = quorum_value(row->counts, COPIES_MAX, shard->quorum);
+        uint64_t durable = agreed(row->counts, shard->quorum);
         if (durable > row->durable) {
             row->durable = durable;
             shard->has_news = true;
         }
-        if (quorum_value(row->counts, COPIES_MAX, 1) > 0)
+        if (agreed(row->counts, 1) > 0)
             shard->rows.items[kept++] = *row;
     }
     shard->rows.count = kept;
 }
 
-bool tally_add(struct tally *tally, const struct msg_report *report)
+bool tally_add(struct tally *tally, const struct shard_report *part,
+               const struct segment_count *counts)
 {
-    if (!report_is_well_formed(report, tally->shards.count))
+    if (part->shard >= tally->shards.count || part->column > COLUMN_MERGED || part->quorum == 0)
         return false;
-    vector_each (part, &report->shards)
-        if (part->column >= COPIES_MAX || part->quorum == 0)
-            return false;
-
-    size_t next = 0;
-    vector_each (part, &report->shards) {
-        struct tally_shard *shard = &tally->shards.items[part->shard];
-        /* A shard's first report is news too: the tail comes down the way that it went up. */
-        shard->has_news |= shard->quorum == 0;
-        shard->quorum = part->quorum;
-        shard->synced[part->column] = part->synced;
-        vector_each (row, &shard->rows)
-            row->counts[part->column] = 0;
-        for (size_t i = 0; i < part->segments; i++, next++) {
-            const struct segment_count *count = &report->counts.items[next];
-            row_of(shard, count->segment)->counts[part->column] = count->count;
-        }
-        recount(shard);
-        tally->has_news |= shard->has_news;
-    }
+    struct tally_shard *shard = &tally->shards.items[part->shard];
+    /* A shard's first report is news too: the tail comes down the way that it went up. */
+    shard->has_news |= shard->quorum == 0;
+    shard->quorum = part->quorum;
+    shard->synced[part->column] = part->synced;
+    vector_each (row, &shard->rows)
+        row->counts[part->column] = 0;
+    for (size_t i = 0; i < part->segments; i++)
+        row_of(shard, counts[i].segment)->counts[part->column] = counts[i].count;
+    recount(shard);
+    tally->has_news |= shard->has_news;
     return true;
 }
 
@@ -89,12 +87,12 @@ bool tally_collect(struct tally *tally, struct msg_report *report)
         if (!shard->has_news)
             continue;
         shard->has_news = false;
-        vector_push(
-            &tally->out_shards,
-            (struct shard_report){.synced = quorum_value(shard->synced, COPIES_MAX, shard->quorum),
-                                  .shard = (uint32_t)(shard - tally->shards.items),
-                                  .segments = (uint16_t)shard->rows.count,
-                                  .quorum = 1});
+        vector_push(&tally->out_shards,
+                    (struct shard_report){.synced = agreed(shard->synced, shard->quorum),
+                                          .shard = (uint32_t)(shard - tally->shards.items),
+                                          .segments = (uint16_t)shard->rows.count,
+                                          .column = COLUMN_MERGED,
+                                          .quorum = shard->quorum});
         vector_each (row, &shard->rows)
             vector_push(&tally->out_counts, (struct segment_count){row->segment, row->durable});
     }

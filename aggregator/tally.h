@@ -7,13 +7,13 @@
 
 struct tally_row {
     uint64_t segment;
-    uint64_t counts[COPIES_MAX]; /* By column. */
+    uint64_t counts[COLUMN_MERGED + 1]; /* By column. */
     uint64_t durable;
 };
 
 struct tally_shard {
     VECTOR(struct tally_row) rows;
-    uint64_t synced[COPIES_MAX];
+    uint64_t synced[COLUMN_MERGED + 1];
     uint8_t quorum;
     bool has_news;
 };
@@ -25,11 +25,14 @@ struct tally {
     VECTOR(struct segment_count) out_counts;
 };
 
-void tally_init(struct tally *tally, size_t shard_count);
+/* All zero is a tally of no shards. */
+void tally_grow(struct tally *tally, size_t shard_count);
 void tally_free(struct tally *tally);
 
-/* False, with nothing changed, if the report is malformed. */
-bool tally_add(struct tally *tally, const struct msg_report *report);
+/* Takes one shard's part of a well-formed report, with its counts. False, with nothing changed, if
+ * it makes no sense. */
+bool tally_add(struct tally *tally, const struct shard_report *part,
+               const struct segment_count *counts);
 
 /* Treats all that is known as news, for a parent that has just connected. */
 void tally_repeat(struct tally *tally);

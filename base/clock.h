@@ -47,3 +47,8 @@ static inline bool clock_every(struct clock *clock, uint64_t *next, uint64_t per
     clock_wake_at(clock, *next);
     return true;
 }
+
+static inline uint64_t time_to_move(uint64_t bytes, uint64_t bytes_a_second)
+{
+    return bytes * SECOND / bytes_a_second + 1;
+}

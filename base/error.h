@@ -12,6 +12,8 @@ enum error_code {
     ERROR_TRIMMED,
     ERROR_DAMAGED,
     ERROR_NOT_FOUND,
+    ERROR_FULL,     /* Too many of the disks are. */
+    ERROR_CONFLICT, /* A claim or a hold stands in the way. */
 };
 
 struct error {

@@ -14,6 +14,7 @@
 #define APPEND_BYTES_MAX (16 * MIB) /* The records' data. */
 #define BATCH_BYTES_MAX (24 * MIB)  /* The same with names, tags and framing. */
 #define FRAME_BYTES_MAX (40 * MIB)
+#define REGISTRY_BYTES_MAX (8 * MIB) /* All claims, holds and consumers. */
 
 enum {
     NAME_BYTES_MAX = 255,
@@ -23,5 +24,7 @@ enum {
     NODES_MAX = 65535,
     TRIMMED_TOPICS_MAX = 100000,
     READ_POSITIONS_MAX = 65536,
+    CLAIM_CHANGES_MAX = 64,
+    CLAIM_TOPICS_MAX = 64,
     CONNECTIONS_MAX = 8192,
 };

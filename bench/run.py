@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cluster import BUILD, Cluster, dev_cluster
+from cluster import BUILD, CUTLOG, Cluster, dev_cluster
 
 MB = 1e6
 TEXT_BYTES = 1_000_000_000
@@ -145,8 +145,18 @@ def idle(setting: Setting) -> Figures:
         yield from idle_figures(cluster, "idle, after load")
 
 
+def failover(setting: Setting) -> Figures:
+    environment = {**os.environ, "TMPDIR": str(setting.directory)}
+    command = [CUTLOG, "bench", "failover", "--json"]
+    for line in subprocess.check_output(command, env=environment, text=True).splitlines():
+        case = json.loads(line)
+        victim = " leader" if case["was_leader"] else " follower"
+        fault = case["fault"] + ("" if case["node"] is None else victim)
+        yield f"{case['policy']}, {fault}: pause in ms", case["pause_ms"]
+
+
 SUITES: dict[str, Callable[[Setting], Figures]] = {
-    suite.__name__: suite for suite in (throughput, text, latency, calls, idle)
+    suite.__name__: suite for suite in (throughput, text, latency, calls, idle, failover)
 }
 
 

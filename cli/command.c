@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "cli/config.h"
 #include "cli/units.h"
 #include "wire/names.h"
 
@@ -40,13 +41,26 @@ int failure(const char *format, ...)
     return EXIT_FAILED;
 }
 
-static uint32_t timeout_option(void)
+bool refuse(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    complain(format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool succeeded(cutlog_status status)
+{
+    return status == CUTLOG_OK || refuse("%s", cutlog_error());
+}
+
+uint64_t duration_option(const char *name, uint64_t highest)
 {
     uint64_t duration;
-    if (!parse_duration(optarg, &duration) || duration < MILLISECOND ||
-        duration / MILLISECOND > UINT32_MAX)
-        usage_error("--timeout takes a duration such as 500ms, 30s or 5m, not \"%s\"", optarg);
-    return (uint32_t)(duration / MILLISECOND);
+    if (!parse_duration(optarg, &duration) || duration < MILLISECOND || duration > highest)
+        usage_error("--%s takes a duration such as 500ms, 30s or 5m, not \"%s\"", name, optarg);
+    return duration;
 }
 
 int next_option(int argc, char **argv, const struct option *options, struct client_flags *flags)
@@ -67,16 +81,42 @@ int next_option(int argc, char **argv, const struct option *options, struct clie
         } else if (flags && option == OPTION_JSON) {
             flags->json = true;
         } else if (flags && option == OPTION_TIMEOUT) {
-            flags->options.timeout_ms = timeout_option();
+            flags->options.timeout_ms =
+                (uint32_t)(duration_option("timeout", UINT32_MAX * MILLISECOND) / MILLISECOND);
         } else {
             return option;
         }
     }
 }
 
+struct client_flags parse_client_flags(int argc, char **argv)
+{
+    static const struct option options[] = {CLIENT_OPTIONS, {0}};
+    struct client_flags flags = {0};
+    (void)next_option(argc, argv, options, &flags);
+    return flags;
+}
+
 const char *next_operand(int argc, char **argv)
 {
     return optind < argc ? argv[optind++] : NULL;
+}
+
+const char *required_operand(int argc, char **argv, const char *what)
+{
+    const char *operand = next_operand(argc, argv);
+    if (!operand)
+        usage_error("give %s", what);
+    return operand;
+}
+
+uint64_t number_operand(int argc, char **argv, const char *what, uint64_t lowest, uint64_t highest)
+{
+    const char *operand = required_operand(argc, argv, what);
+    uint64_t value;
+    if (!parse_number(operand, &value) || value < lowest || value > highest)
+        usage_error("expected %s, not \"%s\"", what, operand);
+    return value;
 }
 
 void expect_no_more_operands(int argc, char **argv)
@@ -104,6 +144,23 @@ uint64_t bytes_option(const char *name, uint64_t lowest, uint64_t highest)
     if (value > highest)
         usage_error("--%s %s is over the limit of %" PRIu64 " bytes", name, optarg, highest);
     return value;
+}
+
+enum policy policy_option(void)
+{
+    enum policy policy;
+    if (!parse_policy(optarg, &policy))
+        usage_error("--policy is mask, finalize or replace, not \"%s\"", optarg);
+    return policy;
+}
+
+char *address_argument(const char *text)
+{
+    struct error error;
+    char *address = parse_node_address(text, &error);
+    if (!address)
+        usage_error("%s", error.message);
+    return address;
 }
 
 void tag_option(struct tag_list *list)

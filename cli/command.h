@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "client/cutlog.h"
+#include "wire/layout.h"
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 
@@ -19,7 +20,10 @@ struct command {
 };
 
 extern const struct command dev_command, init_command, serve_command, append_command, read_command,
-    trim_command, status_command, bench_append_command;
+    trim_command, status_command, node_add_command, node_replace_command, node_drain_command,
+    node_remove_command, node_promote_command, node_demote_command, shard_add_command,
+    shard_finalize_command, shard_list_command, consumer_list_command, consumer_seek_command,
+    consumer_release_command, consumer_delete_command, bench_append_command, bench_failover_command;
 
 /* The one that is running. */
 extern const struct command *current_command;
@@ -49,13 +53,23 @@ struct client_flags {
  * `flags` is not NULL, the client options. */
 int next_option(int argc, char **argv, const struct option *options, struct client_flags *flags);
 
+/* For a command that has only the client options. */
+struct client_flags parse_client_flags(int argc, char **argv);
+
 /* The next word that is not an option, or NULL. */
 const char *next_operand(int argc, char **argv);
+/* These exit if it is missing or wrong. `what` is such as "the node's number". */
+const char *required_operand(int argc, char **argv, const char *what);
+uint64_t number_operand(int argc, char **argv, const char *what, uint64_t lowest, uint64_t highest);
 void expect_no_more_operands(int argc, char **argv);
 
 /* These exit if the option's value makes no sense. */
 uint64_t number_option(const char *name, uint64_t lowest, uint64_t highest);
 uint64_t bytes_option(const char *name, uint64_t lowest, uint64_t highest);
+uint64_t duration_option(const char *name, uint64_t highest);
+enum policy policy_option(void);
+/* One that a node may listen on. To be freed. */
+char *address_argument(const char *text);
 
 struct tag_list {
     const char *tags[TAGS_MAX];
@@ -67,6 +81,12 @@ __attribute__((noreturn, format(printf, 1, 2))) void usage_error(const char *for
 
 /* Prints the message, and returns EXIT_FAILED. */
 __attribute__((format(printf, 1, 2))) int failure(const char *format, ...);
+
+/* The same, but returns false. */
+__attribute__((format(printf, 1, 2))) bool refuse(const char *format, ...);
+
+/* Prints the library's error, if the call has one. */
+bool succeeded(cutlog_status status);
 
 /* NULL, after printing why, if there is no cluster. */
 cutlog *open_client(const struct client_flags *flags);

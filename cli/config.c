@@ -1,13 +1,29 @@
 /* Configurations that we make ourselves, and their text. config_file.c reads the user's. */
 #include "cli/config.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/check.h"
+#include "base/clock.h"
 #include "base/memory.h"
+#include "reconfig/placement.h"
+#include "wire/address.h"
 
 const char *const role_names[ROLE_COUNT] = {"storage", "ordering", "aggregator"};
 static const char *const policy_names[] = {"mask", "finalize", "replace"};
+
+bool parse_role(const char *name, uint32_t *roles, struct error *error)
+{
+    for (size_t bit = 0; bit < ROLE_COUNT; bit++) {
+        if (strcasecmp(name, role_names[bit]) == 0) {
+            *roles |= 1U << bit;
+            return true;
+        }
+    }
+    return FAIL(error, ERROR_INVALID, "a role is storage, ordering or aggregator, not \"%s\"",
+                name);
+}
 
 const char *policy_name(enum policy policy)
 {
@@ -25,32 +41,39 @@ bool parse_policy(const char *name, enum policy *policy)
     return false;
 }
 
-uint32_t policy_copies(enum policy policy, uint32_t failures)
+char *parse_node_address(const char *text, struct error *error)
 {
-    return policy == POLICY_MASK ? 2 * failures + 1 : failures + 1;
+    bool is_localhost = strncasecmp(text, "localhost:", 10) == 0;
+    char *numeric = is_localhost ? format_string("127.0.0.1%s", text + 9) : copy_string(text);
+    struct addrinfo *resolved = address_resolve(numeric, AI_NUMERICHOST, error);
+    char *address = resolved && address_is_loopback(resolved) ? address_format(resolved) : NULL;
+    if (!address && (resolved || error->code != ERROR_INVALID))
+        error_set(error, ERROR_INVALID,
+                  "\"%s\" is not a loopback address such as 127.0.0.1:%d; cutlog has no "
+                  "authentication, so it listens nowhere else",
+                  text, DEFAULT_PORT);
+    if (resolved)
+        freeaddrinfo(resolved);
+    free(numeric);
+    return address;
 }
 
 void config_add_default_shards(struct layout *layout, uint32_t count)
 {
-    u32_vector servers = {0};
+    uint32_t stores = 0;
     vector_each (node, &layout->nodes)
-        if (node->roles & ROLE_STORAGE)
-            vector_push(&servers, (uint32_t)(node - layout->nodes.items));
-    CHECK(servers.count >= layout->copies && layout->copies > 0);
-    if (count == 0)
-        count = (uint32_t)servers.count / layout->copies;
-    for (size_t next = 0; count > 0; count--) {
-        struct layout_shard shard = {.aggregator = NO_NODE};
-        for (uint32_t column = 0; column < layout->copies; column++)
-            shard.servers[column] = servers.items[next++ % servers.count];
-        vector_push(&layout->shards, shard);
+        stores += (node->facts.roles & ROLE_STORAGE) != 0;
+    CHECK(layout->copies > 0);
+    for (uint32_t left = count ? count : stores / layout->copies; left > 0; left--) {
+        uint32_t servers[COPIES_MAX];
+        CHECK(placement_choose(layout, NULL, servers));
+        layout_add_shard(layout, servers);
     }
-    vector_free(&servers);
 }
 
 void config_for_local_cluster(const struct local_cluster *cluster, struct config *config)
 {
-    *config = (struct config){.policy = cluster->policy};
+    *config = (struct config){.layout.policy = cluster->policy};
     struct layout *layout = &config->layout;
     layout->failures = cluster->nodes >= 3;
     layout->copies = policy_copies(cluster->policy, layout->failures);
@@ -59,7 +82,7 @@ void config_for_local_cluster(const struct local_cluster *cluster, struct config
         char *directory = cluster->lone ? copy_string(cluster->directory)
                                         : format_string("%s/node-%u", cluster->directory, i);
         bool votes = i < 2 * layout->failures + 1;
-        layout_add_node(layout, address, directory, ROLE_STORAGE | (votes ? ROLE_ORDERING : 0));
+        layout_add_node(layout, address, directory, "", ROLE_STORAGE | (votes ? ROLE_ORDERING : 0));
         free(address);
         free(directory);
     }
@@ -78,26 +101,53 @@ static void print_roles(FILE *out, uint32_t roles)
     fputc('}', out);
 }
 
-static char *describe(const struct config *config, bool with_places)
+static void print_reference(FILE *out, const char *name, uint32_t node)
+{
+    if (node != NO_NODE)
+        fprintf(out, "  %s = %u", name, node);
+}
+
+static void print_setting(FILE *out, const char *name, uint64_t value, const char *unit)
+{
+    if (value)
+        fprintf(out, "%s = %" PRIu64 "%s\n", name, value, unit);
+}
+
+static void print_tuning(FILE *out, const struct tuning *tuning)
+{
+    print_setting(out, "repair_delay", tuning->repair_delay / MILLISECOND, "ms");
+    print_setting(out, "repair_rate", tuning->repair_rate, "");
+    print_setting(out, "scrub_rate", tuning->scrub_rate, "");
+    print_setting(out, "scrub_period", tuning->scrub_period / MILLISECOND, "ms");
+}
+
+static char *describe(const struct config *config, bool is_whole)
 {
     const struct layout *layout = &config->layout;
     char *text;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     CHECK(out);
-    fprintf(out, "failures = %u\npolicy = %s\n", layout->failures, policy_name(config->policy));
+    fprintf(out, "failures = %u\npolicy = %s\n", layout->failures, policy_name(layout->policy));
+    if (is_whole)
+        print_tuning(out, &config->tuning);
     vector_each (node, &layout->nodes) {
         fprintf(out, "node %td { ", node - layout->nodes.items);
-        if (with_places)
+        if (is_whole)
             fprintf(out, "address = \"%s\"  ", node->address);
-        print_roles(out, node->roles);
+        print_roles(out, node->facts.roles);
+        if (*node->domain)
+            fprintf(out, "  domain = \"%s\"", node->domain);
+        print_reference(out, "parent", node->facts.parent);
         fputs(" }\n", out);
     }
     vector_each (shard, &layout->shards) {
         fprintf(out, "shard %td { servers = {", shard - layout->shards.items);
         for (uint32_t column = 0; column < layout->copies; column++)
             fprintf(out, "%s%u", column ? ", " : "", shard->servers[column]);
-        fputs("} }\n", out);
+        fputc('}', out);
+        print_reference(out, "aggregator", shard->aggregator);
+        fputs(" }\n", out);
     }
     CHECK(fclose(out) == 0);
     return text;

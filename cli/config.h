@@ -1,29 +1,42 @@
-/* The configuration file, which every node of a cluster shares. docs/configuration.md describes it.
- */
+/* The configuration file, which docs/configuration.md describes. It creates a cluster. From then on
+ * the catalogue holds the layout, and the file gives only addresses, directories and tuning. */
 #pragma once
 
 #include "base/error.h"
 #include "wire/layout.h"
 
-enum policy { POLICY_MASK, POLICY_FINALIZE, POLICY_REPLACE };
+/* As in struct node_options. Zero means the default. */
+struct tuning {
+    uint64_t repair_delay, repair_rate, scrub_rate, scrub_period;
+};
 
 struct config {
-    struct layout layout; /* Its cluster id comes from a data directory. */
-    enum policy policy;
+    struct layout layout; /* As it is at first, when ids and numbers are the same. */
+    struct tuning tuning;
 };
 
 enum { ROLE_COUNT = 3 };
 extern const char *const role_names[ROLE_COUNT]; /* By bit of enum role. */
 
+/* Adds the role to `roles`. */
+bool parse_role(const char *name, uint32_t *roles, struct error *error);
+
 const char *policy_name(enum policy policy);
 bool parse_policy(const char *name, enum policy *policy);
-uint32_t policy_copies(enum policy policy, uint32_t failures);
 
-/* Deals the storage nodes out in turn. A count of 0 means as many shards as share no server. */
+/* An address that a node may listen on, in numeric form, to be freed. NULL on failure. */
+char *parse_node_address(const char *text, struct error *error);
+
+/* A count of 0 means as many shards as there are servers for, without sharing any. */
 void config_add_default_shards(struct layout *layout, uint32_t count);
 
-/* Errors name the file and line. Free the configuration even if this fails. */
+/* Errors name the file and line. Free the layout even if this fails. */
 bool config_load(const char *path, struct config *config, struct error *error);
+
+/* Where a node's data is unless the file at `path` says otherwise. To be freed. */
+char *config_default_directory(const char *path, uint32_t number);
+
+enum { LOCAL_NODES_MAX = 64 };
 
 /* A cluster on this machine's loopback, on ports from `port`. Node i's data is in
  * `directory`/node-i, except that a `lone` node's is `directory` itself. */
@@ -39,5 +52,5 @@ void config_for_local_cluster(const struct local_cluster *cluster, struct config
 /* A local cluster's configuration, as the text of a file beside its nodes' directories. */
 char *config_text(const struct config *config);
 
-/* All that cannot change once a cluster holds data, as text to compare. */
+/* All that the file can no longer change once the cluster exists, as text to compare. */
 char *config_shape(const struct config *config);

@@ -3,11 +3,14 @@
 #include <libgen.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "cli/config.h"
 #include "cli/config_source.h"
 #include "cli/units.h"
+#include "reconfig/placement.h"
 #include "wire/address.h"
+#include "wire/names.h"
 
 /* libconfuse's callbacks take no context. */
 static struct {
@@ -82,37 +85,36 @@ static bool read_roles(cfg_t *node, uint32_t *roles)
 {
     *roles = cfg_getopt(node, "roles")->flags & CFGF_MODIFIED ? 0 : ROLE_STORAGE | ROLE_ORDERING;
     const struct setting *role;
-    for (unsigned i = 0; (role = setting_of(node, "roles", i)); i++) {
-        size_t bit = 0;
-        while (bit < ROLE_COUNT && strcasecmp(role->text, role_names[bit]) != 0)
-            bit++;
-        if (bit == ROLE_COUNT)
-            return wrong(role->line, "a role is storage, ordering or aggregator, not \"%s\"",
-                         role->text);
-        *roles |= 1U << bit;
-    }
+    struct error error;
+    for (unsigned i = 0; (role = setting_of(node, "roles", i)); i++)
+        if (!parse_role(role->text, roles, &error))
+            return wrong(role->line, "%s", error.message);
     return *roles || wrong(node->line, "a node needs at least one role");
 }
 
-static char *read_address(const struct setting *setting)
+/* Takes `name` as relative to the file. The result is to be freed. */
+static char *beside_file(const char *path, const char *name)
 {
-    struct error error;
-    bool is_localhost = strncasecmp(setting->text, "localhost:", 10) == 0;
-    char *text =
-        is_localhost ? format_string("127.0.0.1%s", setting->text + 9) : copy_string(setting->text);
-    struct addrinfo *resolved = address_resolve(text, AI_NUMERICHOST, &error);
-    char *address = resolved && address_is_loopback(resolved) ? address_format(resolved) : NULL;
-    if (!resolved && error.code == ERROR_INVALID)
-        wrong(setting->line, "%s", error.message);
-    else if (!address)
-        wrong(setting->line,
-              "\"%s\" is not a loopback address such as 127.0.0.1:%d; cutlog has no "
-              "authentication, so it listens nowhere else",
-              setting->text, DEFAULT_PORT);
-    if (resolved)
-        freeaddrinfo(resolved);
-    free(text);
-    return address;
+    char *absolute = realpath(path, NULL);
+    char *joined = format_string("%s/%s", absolute ? dirname(absolute) : ".", name);
+    free(absolute);
+    return joined;
+}
+
+char *config_default_directory(const char *path, uint32_t number)
+{
+    char name[32];
+    snprintf(name, sizeof name, "node-%u", number);
+    return beside_file(path, name);
+}
+
+static char *read_directory(const struct setting *data, uint32_t number)
+{
+    if (!data)
+        return config_default_directory(reading.path, number);
+    if (data->text[0] == '~')
+        return cfg_tilde_expand(data->text);
+    return data->text[0] == '/' ? copy_string(data->text) : beside_file(reading.path, data->text);
 }
 
 static bool is_unique(const struct layout *layout, int line)
@@ -126,26 +128,27 @@ static bool is_unique(const struct layout *layout, int line)
     return true;
 }
 
-static bool read_node(cfg_t *node, const char *base, struct layout *layout)
+static bool read_node(cfg_t *node, struct layout *layout)
 {
     uint32_t roles;
     const struct setting *address = setting_of(node, "address", 0),
-                         *data = setting_of(node, "data", 0);
+                         *domain = setting_of(node, "domain", 0);
     if (!check_number(node, layout->nodes.count) || !read_roles(node, &roles))
         return false;
     if (!address)
         return wrong(node->line, "node %zu has no address", layout->nodes.count);
-    char *numeric = read_address(address);
+    struct error error;
+    if (domain && !name_is_valid("domain", domain->text, &error))
+        return wrong(domain->line, "%s", error.message);
+    char *numeric = parse_node_address(address->text, &error);
     if (!numeric)
-        return false;
-    char *directory = !data ? format_string("%s/node-%zu", base, layout->nodes.count)
-                      : data->text[0] == '~' ? cfg_tilde_expand(data->text)
-                      : data->text[0] == '/' ? copy_string(data->text)
-                                             : format_string("%s/%s", base, data->text);
-    layout_add_node(layout, numeric, directory, roles);
+        return wrong(address->line, "%s", error.message);
+    char *directory = read_directory(setting_of(node, "data", 0), (uint32_t)layout->nodes.count);
+    layout_add_node(layout, numeric, directory, domain ? domain->text : "", roles);
     free(numeric);
     free(directory);
-    if (layout->voters.count > VOTERS_MAX)
+    uint32_t voters[VOTERS_MAX + 1];
+    if (layout_voters(layout, voters) > VOTERS_MAX)
         return wrong(node->line, "at most %d nodes can have the ordering role", VOTERS_MAX);
     if (layout->nodes.count > NODES_MAX)
         return wrong(node->line, "a cluster has at most %d nodes", NODES_MAX);
@@ -161,7 +164,7 @@ static bool read_reference(const struct setting *setting, const struct layout *l
         return true;
     if (!parse_number(setting->text, &number) || number >= layout->nodes.count)
         return wrong(setting->line, "there is no node %s", setting->text);
-    if (!(layout->nodes.items[number].roles & role))
+    if (!(layout->nodes.items[number].facts.roles & role))
         return wrong(setting->line, "node %s does not have the %s role", setting->text,
                      role_names[__builtin_ctz(role)]);
     *node = (uint32_t)number;
@@ -175,100 +178,151 @@ static bool read_parents(cfg_t *file, struct layout *layout)
         const struct setting *parent = setting_of(cfg_getnsec(file, "node", i), "parent", 0);
         if (!parent)
             continue;
-        if (!(nodes[i].roles & ROLE_AGGREGATOR))
+        if (!(nodes[i].facts.roles & ROLE_AGGREGATOR))
             return wrong(parent->line, "only an aggregator has a parent");
-        if (!read_reference(parent, layout, ROLE_AGGREGATOR, &nodes[i].parent))
+        if (!read_reference(parent, layout, ROLE_AGGREGATOR, &nodes[i].facts.parent))
             return false;
-        for (uint32_t above = nodes[i].parent; above != NO_NODE; above = nodes[above].parent)
+        for (uint32_t above = nodes[i].facts.parent; above != NO_NODE;
+             above = nodes[above].facts.parent)
             if (above == i)
                 return wrong(parent->line, "the aggregators form a loop");
     }
     return true;
 }
 
-static bool read_shard(cfg_t *section, struct config *config)
+/* The most of these servers that are in one fault domain. */
+static uint32_t crowding(const struct layout *layout, const uint32_t *servers)
 {
-    struct layout *layout = &config->layout;
-    struct layout_shard shard = {.aggregator = NO_NODE};
+    uint32_t most = 1;
+    for (uint32_t i = 0; i < layout->copies; i++) {
+        const char *domain = layout->nodes.items[servers[i]].domain;
+        uint32_t count = 0;
+        for (uint32_t j = 0; *domain && j < layout->copies; j++)
+            count += strcmp(domain, layout->nodes.items[servers[j]].domain) == 0;
+        most = MAX(most, count);
+    }
+    return most;
+}
+
+static bool is_spread(const struct layout *layout, const uint32_t *servers, int line)
+{
+    uint32_t best[COPIES_MAX], most = crowding(layout, servers);
+    return most == 1 || !placement_choose(layout, NULL, best) || most <= crowding(layout, best) ||
+           wrong(line, "%u of the shard's servers share a fault domain, though they need not",
+                 most);
+}
+
+static bool read_shard(cfg_t *section, struct layout *layout)
+{
+    uint32_t servers[COPIES_MAX] = {0};
     if (!check_number(section, layout->shards.count))
         return false;
     if (cfg_size(section, "servers") != layout->copies)
         return wrong(section->line,
                      "with failures = %u and policy = %s, a shard has %u servers, not %u",
-                     layout->failures, policy_name(config->policy), layout->copies,
+                     layout->failures, policy_name(layout->policy), layout->copies,
                      cfg_size(section, "servers"));
     for (uint32_t column = 0; column < layout->copies; column++) {
         const struct setting *server = setting_of(section, "servers", column);
-        if (!read_reference(server, layout, ROLE_STORAGE, &shard.servers[column]))
+        if (!read_reference(server, layout, ROLE_STORAGE, &servers[column]))
             return false;
         for (uint32_t earlier = 0; earlier < column; earlier++)
-            if (shard.servers[earlier] == shard.servers[column])
+            if (servers[earlier] == servers[column])
                 return wrong(server->line, "node %s is listed twice", server->text);
     }
-    if (!read_reference(setting_of(section, "aggregator", 0), layout, ROLE_AGGREGATOR,
-                        &shard.aggregator))
-        return false;
-    vector_push(&layout->shards, shard);
-    return true;
+    return is_spread(layout, servers, section->line) &&
+           read_reference(setting_of(section, "aggregator", 0), layout, ROLE_AGGREGATOR,
+                          &layout_add_shard(layout, servers)->aggregator);
 }
 
-static bool read_redundancy(cfg_t *file, struct config *config)
+static bool read_redundancy(cfg_t *file, struct layout *layout)
 {
-    struct layout *layout = &config->layout;
     const struct setting *policy = setting_of(file, "policy", 0),
                          *failures = setting_of(file, "failures", 0);
     uint64_t f = layout->nodes.count > 1;
     int line = failures ? failures->line : cfg_getnsec(file, "node", 0)->line;
-    if (policy && !parse_policy(policy->text, &config->policy))
+    if (policy && !parse_policy(policy->text, &layout->policy))
         return wrong(policy->line, "the policy is mask, finalize or replace, not \"%s\"",
                      policy->text);
     if (failures && (!parse_number(failures->text, &f) || f > COPIES_MAX / 2))
         return wrong(line, "failures is a number from 0 to %d, not \"%s\"", COPIES_MAX / 2,
                      failures->text);
     layout->failures = (uint32_t)f;
-    layout->copies = policy_copies(config->policy, layout->failures);
+    layout->copies = policy_copies(layout->policy, layout->failures);
 
-    size_t servers = 0;
+    uint32_t ids[VOTERS_MAX + 1];
+    size_t servers = 0, voters = layout_voters(layout, ids);
     vector_each (node, &layout->nodes)
-        servers += (node->roles & ROLE_STORAGE) != 0;
-    if (layout->voters.count < 2 * f + 1 || servers < layout->copies)
+        servers += (node->facts.roles & ROLE_STORAGE) != 0;
+    if (voters < 2 * f + 1 || servers < layout->copies)
         return wrong(
             line, "failures = %u needs %u ordering and %u storage nodes, but there are %zu and %zu",
-            layout->failures, 2 * layout->failures + 1, layout->copies, layout->voters.count,
-            servers);
+            layout->failures, 2 * layout->failures + 1, layout->copies, voters, servers);
     return true;
 }
 
-static bool read_cluster(cfg_t *file, const char *base, struct config *config)
+static bool read_duration(cfg_t *file, const char *name, uint64_t *value)
+{
+    const struct setting *setting = setting_of(file, name, 0);
+    return !setting || (parse_duration(setting->text, value) && *value >= MILLISECOND) ||
+           wrong(setting->line, "%s is a duration such as 500ms, 30s or 12h, not \"%s\"", name,
+                 setting->text);
+}
+
+static bool read_rate(cfg_t *file, const char *name, uint64_t *value)
+{
+    const struct setting *setting = setting_of(file, name, 0);
+    return !setting || (parse_bytes(setting->text, value) && *value > 0) ||
+           wrong(setting->line, "%s is in bytes a second, such as 512K or 100M, not \"%s\"", name,
+                 setting->text);
+}
+
+static bool read_tuning(cfg_t *file, struct tuning *tuning)
+{
+    return read_duration(file, "repair_delay", &tuning->repair_delay) &&
+           read_rate(file, "repair_rate", &tuning->repair_rate) &&
+           read_rate(file, "scrub_rate", &tuning->scrub_rate) &&
+           read_duration(file, "scrub_period", &tuning->scrub_period);
+}
+
+static bool read_cluster(cfg_t *file, struct layout *layout)
 {
     if (cfg_size(file, "node") == 0)
         return wrong(1, "there is no node, such as: node 0 { address = \"127.0.0.1:%d\" }",
                      DEFAULT_PORT);
     for (unsigned i = 0; i < cfg_size(file, "node"); i++)
-        if (!read_node(cfg_getnsec(file, "node", i), base, &config->layout))
+        if (!read_node(cfg_getnsec(file, "node", i), layout))
             return false;
-    if (!read_parents(file, &config->layout) || !read_redundancy(file, config))
+    if (!read_parents(file, layout) || !read_redundancy(file, layout))
         return false;
     for (unsigned i = 0; i < cfg_size(file, "shard"); i++)
-        if (!read_shard(cfg_getnsec(file, "shard", i), config))
+        if (!read_shard(cfg_getnsec(file, "shard", i), layout))
             return false;
-    if (config->layout.shards.count == 0)
-        config_add_default_shards(&config->layout, 0);
+    if (layout->shards.count == 0)
+        config_add_default_shards(layout, 0);
     return true;
 }
 
-static bool parse(const char *text, const char *base, struct config *config)
+static bool parse(const char *text, struct config *config)
 {
-    cfg_opt_t node[] = {SETTING("address"), SETTING("data"), SETTINGS("roles"), SETTING("parent"),
-                        CFG_END()};
+    cfg_opt_t node[] = {SETTING("address"), SETTING("data"),   SETTINGS("roles"),
+                        SETTING("parent"),  SETTING("domain"), CFG_END()};
     cfg_opt_t shard[] = {SETTINGS("servers"), SETTING("aggregator"), CFG_END()};
     int numbered = CFGF_MULTI | CFGF_TITLE | CFGF_NO_TITLE_DUPES;
-    cfg_opt_t top[] = {SETTING("failures"), SETTING("policy"), CFG_SEC("node", node, numbered),
-                       CFG_SEC("shard", shard, numbered), CFG_END()};
+    cfg_opt_t top[] = {SETTING("failures"),
+                       SETTING("policy"),
+                       SETTING("repair_delay"),
+                       SETTING("repair_rate"),
+                       SETTING("scrub_rate"),
+                       SETTING("scrub_period"),
+                       CFG_SEC("node", node, numbered),
+                       CFG_SEC("shard", shard, numbered),
+                       CFG_END()};
     cfg_t *file = cfg_init(top, CFGF_NOCASE);
     cfg_set_error_function(file, on_syntax_error);
     wrong(1, "the file cannot be parsed");
-    bool ok = cfg_parse_buf(file, text) == CFG_SUCCESS && read_cluster(file, base, config);
+    bool ok = cfg_parse_buf(file, text) == CFG_SUCCESS && read_cluster(file, &config->layout) &&
+              read_tuning(file, &config->tuning);
     cfg_free(file);
     vector_free(&reading.given);
     return ok;
@@ -282,9 +336,7 @@ bool config_load(const char *path, struct config *config, struct error *error)
     char *text = config_source_read(path, error);
     if (!text)
         return false;
-    char *absolute = realpath(path, NULL);
-    bool ok = parse(text, absolute ? dirname(absolute) : ".", config);
-    free(absolute);
+    bool ok = parse(text, config);
     free(text);
     return ok;
 }

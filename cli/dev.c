@@ -1,24 +1,23 @@
-/* `cutlog dev`: chooses or reopens a local cluster, and leaves the running of it to supervisor.c.
- */
+/* `cutlog dev`: chooses or reopens a local cluster, and leaves the running of it to dev_run.c. */
 #include <errno.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "cli/command.h"
+#include "cli/dev_run.h"
 #include "cli/identity.h"
-#include "cli/supervisor.h"
-#include "runtime/posix_disk.h"
 #include "wire/address.h"
 
 #define CONFIG_FILE "cutlog.conf"
 #define CONFIG_HEADING "# Written by `cutlog dev`, and written again whenever it starts.\n"
 
-enum { LOCAL_NODES_MAX = 64, LOCAL_SHARDS_MAX = 256 };
+enum { LOCAL_SHARDS_MAX = 256 };
 
 /* What is not given is zero. */
 struct request {
     struct local_cluster cluster;
     bool has_policy;
+    uint64_t repair_delay;
 };
 
 static struct request parse_request(int argc, char **argv)
@@ -28,6 +27,7 @@ static struct request parse_request(int argc, char **argv)
                                             {"nodes", required_argument, NULL, 'n'},
                                             {"shards", required_argument, NULL, 's'},
                                             {"policy", required_argument, NULL, 'P'},
+                                            {"repair-delay", required_argument, NULL, 'r'},
                                             HELP_OPTION,
                                             {0}};
     struct request request = {.cluster = {.directory = "cutlog-dev", .port = DEFAULT_PORT}};
@@ -40,8 +40,10 @@ static struct request parse_request(int argc, char **argv)
             request.cluster.nodes = (uint32_t)number_option("nodes", 1, LOCAL_NODES_MAX);
         else if (option == 's')
             request.cluster.shards = (uint32_t)number_option("shards", 1, LOCAL_SHARDS_MAX);
-        else if (!parse_policy(optarg, &request.cluster.policy))
-            usage_error("--policy is mask, finalize or replace, not \"%s\"", optarg);
+        else if (option == 'r')
+            request.repair_delay = duration_option("repair-delay", INT64_MAX);
+        else
+            request.cluster.policy = policy_option();
         request.has_policy |= option == 'P';
     }
     expect_no_more_operands(argc, argv);
@@ -71,13 +73,12 @@ static bool reopen(const struct request *request, const char *path, struct confi
     struct layout *layout = &config->layout;
     if ((wanted->nodes && wanted->nodes != layout->nodes.count) ||
         (wanted->shards && wanted->shards != layout->shards.count) ||
-        (request->has_policy && wanted->policy != config->policy))
+        (request->has_policy && wanted->policy != layout->policy))
         return FAIL(error, ERROR_INVALID,
                     "%s holds a cluster made with --nodes %zu --shards %zu --policy %s. Leave "
-                    "those options out "
-                    "to reopen it, or choose another --data",
+                    "those options out to reopen it, or choose another --data",
                     wanted->directory, layout->nodes.count, layout->shards.count,
-                    policy_name(config->policy));
+                    policy_name(layout->policy));
     vector_each (node, &layout->nodes) {
         free(node->address);
         node->address = format_string("127.0.0.1:%td", wanted->port + (node - layout->nodes.items));
@@ -113,9 +114,11 @@ static bool run_in(const struct request *request, struct disk *disk, const char 
 {
     char *path = format_string("%s/" CONFIG_FILE, directory);
     struct config config = {0};
-    bool ok = (access(path, F_OK) == 0 ? reopen(request, path, &config, error)
-                                       : create(request->cluster, directory, &config, error)) &&
-              save_config(disk, &config, error) && supervise(path, &config.layout, error);
+    bool ok = access(path, F_OK) == 0 ? reopen(request, path, &config, error)
+                                      : create(request->cluster, directory, &config, error);
+    if (request->repair_delay)
+        config.tuning.repair_delay = request->repair_delay;
+    ok = ok && save_config(disk, &config, error) && dev_run(directory, path, &config, error);
     layout_free(&config.layout);
     free(path);
     return ok;
@@ -139,17 +142,18 @@ static int run(int argc, char **argv)
 
 const struct command dev_command = {
     "dev", "Run a local cluster, with a process for each node",
-    "Usage: cutlog dev [--data DIR] [--port 7600] [--nodes 3] [--shards N] [--policy POLICY]\n"
+    "Usage: cutlog dev [--data DIR] [--port 7600] [--nodes 3] [OPTION]...\n"
     "\n"
-    "Prints a line that starts with \"ready\" once appends work, and runs until it is "
-    "interrupted.\n"
-    "A node that is killed stays down, and the command to restart it is printed.\n"
+    "Prints a line that starts with \"ready\" once appends work, and runs until interrupted.\n"
+    "A node that is killed stays down, and the command to restart it is printed. Nodes that\n"
+    "`cutlog node add` has put in DIR/node-N are started with the rest when DIR is reopened.\n"
     "\n"
-    "  --data DIR       Reopened if it holds a cluster (default: ./cutlog-dev)\n"
-    "  --port PORT      Node i listens on PORT+i\n"
-    "  --nodes N        Three or more survive the loss of one\n"
-    "  --shards N       (default: as many as there are servers for, without sharing any)\n"
-    "  --policy POLICY  mask (three servers to a shard; the default), finalize or replace (two)\n"
+    "  --data DIR           Reopened if it holds a cluster (default: ./cutlog-dev)\n"
+    "  --port PORT          Node i listens on PORT+i\n"
+    "  --nodes N            Three or more survive the loss of one\n"
+    "  --shards N           (default: as many as there are servers for, without sharing any)\n"
+    "  --policy POLICY      mask (three servers a shard; the default), finalize or replace (two)\n"
+    "  --repair-delay TIME  How long a node may be down before its copies are made elsewhere\n"
     "\n"
     "Examples:\n"
     "  cutlog dev\n"

@@ -2,17 +2,17 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "cli/node.h"
-#include "runtime/posix_disk.h"
 #include "runtime/system.h"
 
-/* It holds a struct identity, then the configuration's shape as text. */
+/* It holds a struct identity, then the configuration's shape as text: empty unless it is a founder.
+ */
 #define IDENTITY_FILE "identity"
 
-enum { DATA_FORMAT = 1 };
+enum { DATA_FORMAT = 2 };
 
 bool directory_is_empty(const char *path)
 {
@@ -26,72 +26,97 @@ bool directory_is_empty(const char *path)
     return !entry;
 }
 
-static bool save(struct disk *disk, const struct identity *identity, const char *shape,
-                 struct error *error)
+/* The identity comes last, so that a directory which has one is complete. */
+static bool create(struct disk *disk, const struct layout *layout, uint32_t node, uint64_t store,
+                   const char *shape, struct error *error)
 {
+    struct identity identity = {layout->cluster, store, node, DATA_FORMAT,
+                                layout_node(layout, node)->number};
     byte_vector bytes = {0};
-    append_bytes(&bytes, identity, sizeof *identity);
+    append_bytes(&bytes, &identity, sizeof identity);
     append_string(&bytes, shape);
-    bool ok = disk_save_checked(disk, IDENTITY_FILE, slice_borrow(bytes.items, bytes.count), error);
+    bool is_founder = *shape != '\0';
+    bool ok = node_create(disk, layout, node, is_founder, error) &&
+              disk_save_checked(disk, IDENTITY_FILE, slice_borrow(bytes.items, bytes.count), error);
     vector_free(&bytes);
     return ok;
+}
+
+bool identity_create_member(struct disk *disk, const struct layout *layout, uint32_t node,
+                            struct error *error)
+{
+    return create(disk, layout, node, layout_node(layout, node)->store, "", error);
 }
 
 static bool expect_empty(const char *directory, struct error *error)
 {
     return directory_is_empty(directory) ||
-           FAIL(error, ERROR_INVALID, "cannot create a cluster: %s is not an empty directory",
+           FAIL(error, ERROR_INVALID, "cannot create a node: %s is not an empty directory",
                 directory);
 }
 
+char *identity_reserve(struct posix_disk *disk, const char *directory, struct error *error)
+{
+    if (!make_directories(directory, error) || !posix_disk_open(disk, directory, error))
+        return NULL;
+    char *absolute = realpath(directory, NULL);
+    if (disk_check(!absolute || access(directory, W_OK) ? -errno : 0, "write to", directory,
+                   error) &&
+        expect_empty(directory, error))
+        return absolute;
+    free(absolute);
+    posix_disk_close(disk);
+    return NULL;
+}
+
 /* Whatever is likely to fail does so here, while every directory is still empty. */
-static bool prepare_directories(const struct layout *layout, struct error *error)
+static bool prepare_directories(struct layout *layout, struct error *error)
 {
     vector_each (node, &layout->nodes)
         if (!expect_empty(node->directory, error))
             return false;
-    struct stat *places = allocate_zeroed(layout->nodes.count, sizeof *places);
-    bool ok = true;
-    for (size_t i = 0; ok && i < layout->nodes.count; i++) {
-        const char *directory = layout->nodes.items[i].directory;
-        ok = make_directories(directory, error) &&
-             disk_check(access(directory, W_OK) || stat(directory, &places[i]) ? -errno : 0,
-                        "write to", directory, error);
-        for (size_t j = 0; ok && j < i; j++)
-            if (places[j].st_dev == places[i].st_dev && places[j].st_ino == places[i].st_ino)
-                ok = FAIL(error, ERROR_INVALID, "nodes %zu and %zu have the same directory, %s", j,
-                          i, directory);
+    vector_each (node, &layout->nodes) {
+        struct posix_disk disk;
+        char *absolute = identity_reserve(&disk, node->directory, error);
+        if (!absolute)
+            return false;
+        posix_disk_close(&disk);
+        free(node->directory);
+        node->directory = absolute;
+        for (const struct layout_node *other = layout->nodes.items; other < node; other++)
+            if (strcmp(other->directory, absolute) == 0)
+                return FAIL(error, ERROR_INVALID, "nodes %u and %u have the same directory, %s",
+                            other->facts.number, node->facts.number, absolute);
     }
-    free(places);
-    return ok;
+    return true;
 }
 
-static bool create_directory(const struct layout_node *node, const struct identity *identity,
-                             const char *shape, struct error *error)
+static bool create_founder(const struct layout *layout, uint32_t node, const char *shape,
+                           struct error *error)
 {
-    struct posix_disk disk;
-    if (!posix_disk_open(&disk, node->directory, error))
-        return false;
     /* Checked again under the lock: another process may have come first. */
-    bool ok = expect_empty(node->directory, error) && node_create(&disk.disk, node->roles, error) &&
-              save(&disk.disk, identity, shape, error);
+    struct posix_disk disk;
+    char *absolute = identity_reserve(&disk, layout->nodes.items[node].directory, error);
+    if (!absolute)
+        return false;
+    bool ok = create(&disk.disk, layout, node, system_random(), shape, error);
     posix_disk_close(&disk);
+    free(absolute);
     return ok;
 }
 
-bool identity_create_cluster(const struct config *config, struct error *error)
+bool identity_create_cluster(struct config *config, struct error *error)
 {
-    const struct layout *layout = &config->layout;
+    struct layout *layout = &config->layout;
     if (!prepare_directories(layout, error))
         return false;
 
-    uint64_t cluster = system_random() | 1;
+    layout->cluster = system_random() | 1;
+    layout->version = 1;
     char *shape = config_shape(config);
     bool ok = true;
-    for (uint32_t i = 0; ok && i < layout->nodes.count; i++)
-        ok = create_directory(&layout->nodes.items[i],
-                              &(struct identity){cluster, system_random(), i, DATA_FORMAT}, shape,
-                              error);
+    for (uint32_t node = 0; ok && node < layout->nodes.count; node++)
+        ok = create_founder(layout, node, shape, error);
     free(shape);
     return ok;
 }
@@ -106,11 +131,11 @@ static bool check(struct slice saved, const char *directory, const char *shape,
         return FAIL(error, ERROR_INVALID, "%s has data format %u, and this cutlog reads format %d",
                     directory, identity->format, DATA_FORMAT);
     const char *created = (const char *)saved.data + sizeof *identity;
-    if (strcmp(created, shape) != 0)
+    if (shape && *created && strcmp(created, shape) != 0)
         return FAIL(error, ERROR_INVALID,
-                    "%s belongs to a cluster with another configuration. Give --config a file with "
-                    "the nodes, "
-                    "roles and shards that it was created with:\n%s",
+                    "%s belongs to a cluster with another configuration. Use `cutlog node` and "
+                    "`cutlog shard` to change a cluster, and leave the file with the nodes, roles "
+                    "and shards that it was created with:\n%s",
                     directory, created);
     return true;
 }
@@ -123,9 +148,17 @@ bool identity_load(struct disk *disk, const char *directory, const struct config
         error_set(error, error->code, "%s: %s", directory, error->message);
         return false;
     }
-    char *shape = config_shape(config);
+    char *shape = config ? config_shape(config) : NULL;
     bool ok = check(saved, directory, shape, identity, error);
     free(shape);
     slice_release(&saved);
     return ok;
+}
+
+bool identity_load_layout(struct disk *disk, const struct identity *identity, struct layout *layout,
+                          struct error *error)
+{
+    return node_load_layout(disk, layout, error) &&
+           ((layout->cluster == identity->cluster && identity->node < layout->nodes.count) ||
+            FAIL(error, ERROR_DAMAGED, "its files belong to different nodes"));
 }

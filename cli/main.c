@@ -6,18 +6,56 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-    &dev_command,    &init_command,         &serve_command,
-    &append_command, &read_command,         &trim_command,
-    &status_command, &bench_append_command, NULL,
+    &dev_command,
+    &init_command,
+    &serve_command,
+    &append_command,
+    &read_command,
+    &trim_command,
+    &status_command,
+    &node_add_command,
+    &node_replace_command,
+    &node_drain_command,
+    &node_remove_command,
+    &node_promote_command,
+    &node_demote_command,
+    &shard_add_command,
+    &shard_finalize_command,
+    &shard_list_command,
+    &consumer_list_command,
+    &consumer_seek_command,
+    &consumer_release_command,
+    &consumer_delete_command,
+    &bench_append_command,
+    &bench_failover_command,
+    NULL,
 };
+
+static bool has_first_word(const struct command *command, const char *word)
+{
+    size_t length = strcspn(command->name, " ");
+    return strlen(word) == length && strncmp(word, command->name, length) == 0;
+}
+
+/* Those that start with the word `group`, or all if that is NULL. */
+static void list_commands(FILE *out, const char *group)
+{
+    for (size_t i = 0; commands[i]; i++)
+        if (!group || has_first_word(commands[i], group))
+            fprintf(out, "  %-18s%s\n", commands[i]->name, commands[i]->summary);
+}
+
+static bool asks_for_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
 
 static void print_help(FILE *out)
 {
     fputs("cutlog: a durable, totally ordered, sharded log.\n\n"
           "Usage: cutlog COMMAND [OPTION]...\n\nCommands:\n",
           out);
-    for (size_t i = 0; commands[i]; i++)
-        fprintf(out, "  %-14s%s\n", commands[i]->name, commands[i]->summary);
+    list_commands(out, NULL);
     fputs(
         "\nExamples:\n"
         "  cutlog dev &\n"
@@ -30,14 +68,25 @@ static void print_help(FILE *out)
 /* How many of the words name this command: none, one, or two as in "bench append". */
 static int words_matched(const struct command *command, int argc, char **argv)
 {
-    size_t first = strcspn(command->name, " ");
-    if (strlen(argv[0]) != first || strncmp(argv[0], command->name, first) != 0)
+    if (!has_first_word(command, argv[0]))
         return 0;
-    if (!command->name[first])
+    const char *space = strchr(command->name, ' ');
+    if (!space)
         return 1;
-    if (argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0))
-        return 1;
-    return argc > 1 && strcmp(argv[1], command->name + first + 1) == 0 ? 2 : 0;
+    return argc > 1 && strcmp(argv[1], space + 1) == 0 ? 2 : 0;
+}
+
+/* For a first word such as "node", without a second that makes it a command. */
+static int explain_group(const struct command *example, const char *group, const char *second)
+{
+    bool is_wanted = second && asks_for_help(second);
+    FILE *out = is_wanted ? stdout : stderr;
+    if (second && second[0] != '-')
+        failure("unknown command \"%s %s\"", group, second);
+    fprintf(out, "Usage: cutlog %s COMMAND [OPTION]...\n\nCommands:\n", group);
+    list_commands(out, group);
+    fprintf(out, "\nExample:\n  cutlog %s --help\n", example->name);
+    return finish_output(is_wanted ? EXIT_DONE : EXIT_USAGE);
 }
 
 /* The client options may come before the command. Returns where that is. */
@@ -72,8 +121,7 @@ int main(int argc, char **argv)
         memmove(argv + 1, argv + 2, (size_t)(argc - 2) * sizeof *argv);
         argv[argc - 1] = "--help";
     }
-    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
-        strcmp(argv[1], "help") == 0) {
+    if (asks_for_help(argv[1]) || strcmp(argv[1], "help") == 0) {
         print_help(stdout);
         return finish_output(EXIT_DONE);
     }
@@ -89,7 +137,8 @@ int main(int argc, char **argv)
         current_command = commands[i];
         return current_command->run(argc - words, argv + words);
     }
-    if (strcmp(argv[at], "bench") == 0)
-        usage_error("name the benchmark: cutlog bench append");
+    for (size_t i = 0; commands[i]; i++)
+        if (has_first_word(commands[i], argv[at]))
+            return explain_group(commands[i], argv[at], argv[at + 1]);
     usage_error("unknown command \"%s\"", argv[at]);
 }

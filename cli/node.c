@@ -1,47 +1,57 @@
 #include "cli/node.h"
 
-struct node_options node_default_options(uint64_t store_id)
+struct node_options node_default_options(uint64_t store_id, uint64_t disk_bytes)
 {
-    return (struct node_options){.paxos = {.store_id = store_id, .compact_bytes = 4 * MIB},
+    size_t file_bytes = MIN(64 * MIB, disk_bytes / 16 / DISK_BLOCK * DISK_BLOCK);
+    return (struct node_options){.repair_delay = 60 * SECOND,
+                                 .paxos = {.store_id = store_id, .compact_bytes = file_bytes / 16},
                                  .storage = {.store_id = store_id,
-                                             .file_bytes = 64 * MIB,
-                                             .write_bytes = 4 * MIB,
-                                             .checkpoint_bytes = 256 * MIB,
-                                             .window_bytes = 32 * MIB,
+                                             .file_bytes = file_bytes,
+                                             .write_bytes = file_bytes / 16,
+                                             .checkpoint_bytes = 4 * file_bytes,
+                                             .window_bytes = file_bytes / 2,
                                              .cache_bytes = 32 * MIB,
-                                             .scan_bytes = 2 * MIB}};
+                                             .scan_bytes = 2 * MIB,
+                                             .reserve_bytes = file_bytes,
+                                             .repair_rate = 64 * MIB,
+                                             .scrub_rate = 4 * MIB,
+                                             .scrub_period = 24 * 3600 * SECOND}};
 }
 
-bool node_create(struct disk *disk, uint32_t roles, struct error *error)
+bool node_create(struct disk *disk, const struct layout *layout, uint32_t self, bool is_founder,
+                 struct error *error)
 {
-    return (!(roles & ROLE_ORDERING) || paxos_create(disk, error)) &&
-           (!(roles & ROLE_STORAGE) || storage_create(disk, error));
+    return member_save_layout(disk, layout, error) &&
+           ordering_create(disk, is_founder ? layout : NULL, error) &&
+           (!(layout_node(layout, self)->roles & ROLE_STORAGE) || storage_create(disk, error));
+}
+
+bool node_load_layout(struct disk *disk, struct layout *layout, struct error *error)
+{
+    return member_load_layout(disk, layout, error);
 }
 
 static void welcome(const struct node *node, struct connection *connection)
 {
     const struct network *network = &node->host->network;
-    const struct layout *layout = network->layout;
-    string_vector addresses = {0}, directories = {0};
-    u32_vector roles = {0}, servers = {0};
-    vector_each (member, &layout->nodes) {
-        vector_push(&addresses, member->address);
-        vector_push(&directories, member->directory);
-        vector_push(&roles, member->roles);
-    }
-    vector_each (shard, &layout->shards)
-        vector_append(&servers, shard->servers, layout->copies);
+    const struct paxos *paxos = ordering_paxos(node->ordering);
+    uint32_t leader = paxos_is_voter(paxos) ? paxos_leader(paxos) : network->leader;
+    connection_close_with(connection,
+                          MESSAGE(MSG_WELCOME, .welcome = {network->self, leader, node->options.pid,
+                                                           node->options.directory}));
+}
 
-    uint32_t leader = node->ordering ? ordering_leader(node->ordering) : NO_NODE;
-    connection_close_with(
-        connection, MESSAGE(MSG_WELCOME, .welcome = {layout->cluster, network->self, leader,
-                                                     node->pid, layout->failures, layout->copies,
-                                                     SPAN_OF(&addresses), SPAN_OF(&directories),
-                                                     SPAN_OF(&roles), SPAN_OF(&servers)}));
-    vector_free(&addresses);
-    vector_free(&directories);
-    vector_free(&roles);
-    vector_free(&servers);
+static void accept_for_leader(struct node *node, struct connection *connection,
+                              enum service service)
+{
+    if (!ordering_leads_or_defers(node->ordering, connection, service))
+        return;
+    if (service == SERVICE_PULSE)
+        warden_accept(node->warden, connection);
+    else if (service == SERVICE_ROOT_AGGREGATOR)
+        aggregator_accept(node->root, connection);
+    else
+        ordering_accept(node->ordering, connection, service);
 }
 
 static void accept_connection(void *owner, struct connection *connection, enum service service)
@@ -49,10 +59,11 @@ static void accept_connection(void *owner, struct connection *connection, enum s
     struct node *node = owner;
     if (service == SERVICE_INFO)
         welcome(node, connection);
-    else if (node->ordering && (service == SERVICE_PAXOS || service == SERVICE_CATALOGUE))
+    else if (service == SERVICE_PAXOS)
         ordering_accept(node->ordering, connection, service);
-    else if (node->root && service == SERVICE_ROOT_AGGREGATOR)
-        aggregator_accept(node->root, connection);
+    else if (service == SERVICE_PULSE || service == SERVICE_CATALOGUE ||
+             service == SERVICE_ROOT_AGGREGATOR)
+        accept_for_leader(node, connection, service);
     else if (node->aggregator && service == SERVICE_AGGREGATOR)
         aggregator_accept(node->aggregator, connection);
     else if (node->storage && (service == SERVICE_REPLICATION || service == SERVICE_SESSION ||
@@ -65,24 +76,62 @@ static void accept_connection(void *owner, struct connection *connection, enum s
 static void advance(void *owner)
 {
     struct node *node = owner;
+    member_advance(node->member);
     if (node->storage)
         storage_advance(node->storage);
     if (node->aggregator)
         aggregator_advance(node->aggregator);
-    if (node->ordering)
-        ordering_advance(node->ordering);
+    ordering_advance(node->ordering);
+    warden_advance(node->warden);
+    ordering_flush(node->ordering);
+}
+
+static enum health examine(void *owner, u32_vector *unreachable)
+{
+    struct node *node = owner;
+    if (node->aggregator)
+        aggregator_complain(node->aggregator, unreachable);
+    return node->storage ? storage_health(node->storage, unreachable) : HEALTH_UP;
+}
+
+/* A whole cluster can move, and the catalogue cannot hear of that until its nodes have met. */
+static void override_addresses(struct layout *layout, string_span addresses)
+{
+    vector_each (known, &layout->nodes) {
+        uint32_t number = known->facts.number;
+        if (known->facts.is_configured && number < addresses.count && addresses.items[number]) {
+            free(known->address);
+            known->address = copy_string(addresses.items[number]);
+        }
+    }
+}
+
+static void reconfigure(void *owner)
+{
+    struct node *node = owner;
+    struct network *network = &node->host->network;
+    override_addresses(network->layout, node->options.addresses);
+    aggregator_reconfigure(node->root);
+    if (node->aggregator)
+        aggregator_reconfigure(node->aggregator);
+    if (node->storage)
+        storage_reconfigure(node->storage);
+    if (layout_node(network->layout, network->self)->standing >= NODE_LOST)
+        node->host->retire(node->host);
 }
 
 bool node_open(struct node *node, struct host *host, const struct node_options *options,
                struct error *error)
 {
     struct network *network = &host->network;
-    uint32_t roles = network->layout->nodes.items[network->self].roles;
-    *node = (struct node){.host = host, .pid = options->pid};
+    uint32_t roles = layout_node(network->layout, network->self)->roles;
+    *node = (struct node){.host = host, .options = *options};
     network->accept = accept_connection;
     network->advance = advance;
     network->owner = node;
+    network->leader = NO_NODE;
 
+    node->member = member_create(host, examine, node);
     if (roles & ROLE_AGGREGATOR)
         node->aggregator = aggregator_create_inner(network);
     if (roles & ROLE_STORAGE) {
@@ -90,20 +139,22 @@ bool node_open(struct node *node, struct host *host, const struct node_options *
         if (!node->storage)
             return false;
     }
-    if (roles & ROLE_ORDERING) {
-        node->root = aggregator_create_root(network);
-        node->ordering =
-            ordering_open(host, &options->paxos, aggregator_as_tree(node->root), error);
-        if (!node->ordering)
-            return false;
-        aggregator_attach(node->root, node->ordering);
-    }
+    node->root = aggregator_create_root(network);
+    node->ordering = ordering_open(host, &options->paxos, aggregator_as_tree(node->root), error);
+    if (!node->ordering)
+        return false;
+    aggregator_attach(node->root, node->ordering);
+    node->warden = warden_create(host, node->ordering, options->repair_delay);
+    network->reconfigure = reconfigure;
+    reconfigure(node);
     return true;
 }
 
 void node_close(struct node *node)
 {
     network_close(&node->host->network);
+    if (node->warden)
+        warden_destroy(node->warden);
     if (node->ordering)
         ordering_destroy(node->ordering);
     if (node->root)
@@ -112,4 +163,5 @@ void node_close(struct node *node)
         storage_destroy(node->storage);
     if (node->aggregator)
         aggregator_destroy(node->aggregator);
+    member_destroy(node->member);
 }

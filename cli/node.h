@@ -3,26 +3,40 @@
 #pragma once
 
 #include "aggregator/aggregator.h"
+#include "reconfig/member.h"
+#include "reconfig/warden.h"
 #include "storage_server/storage_server.h"
 
 struct node_options {
     uint32_t pid;
+    const char *directory;
+    /* By node number, and borrowed. Those that are not NULL override the layout's. */
+    string_span addresses;
+    uint64_t repair_delay; /* How long a node may be down before its copies are made elsewhere. */
     struct paxos_options paxos;
     struct storage_options storage;
 };
 
 struct node {
     struct host *host;
-    uint32_t pid;
+    struct node_options options;
+    struct member *member;
     struct ordering *ordering;
+    struct warden *warden;
     struct aggregator *root, *aggregator;
     struct storage_server *storage;
 };
 
-struct node_options node_default_options(uint64_t store_id);
+/* Files, windows and the reserve shrink with a small disk. */
+struct node_options node_default_options(uint64_t store_id, uint64_t disk_bytes);
 
-/* Prepares an empty data directory for these roles. */
-bool node_create(struct disk *disk, uint32_t roles, struct error *error);
+/* Prepares an empty data directory for the node `self` of this layout. A founder's layout is the
+ * cluster's first, of version 1. Any other node learns the catalogue from the leader. */
+bool node_create(struct disk *disk, const struct layout *layout, uint32_t self, bool is_founder,
+                 struct error *error);
+
+/* Fills an empty layout with the last that the node saved, for its network to start from. */
+bool node_load_layout(struct disk *disk, struct layout *layout, struct error *error);
 
 /* Recovers the roles, and becomes the owner of the host's network. Close it even if this fails. */
 bool node_open(struct node *node, struct host *host, const struct node_options *options,

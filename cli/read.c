@@ -1,5 +1,9 @@
+/* A consumer commits only what has been flushed, so a crash may repeat records but never skips. */
+#include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -7,6 +11,8 @@
 #include "cli/record_json.h"
 #include "cli/units.h"
 #include "runtime/system.h"
+
+#define COMMIT_PERIOD SECOND
 
 enum { GAPS_NAMED_MAX = 5, CHECK_OUTPUT_MS = 250 };
 
@@ -45,48 +51,160 @@ static bool output_is_open(void)
     return poll(&output, 1, 0) <= 0;
 }
 
+struct reader {
+    const struct request *request;
+    cutlog_subscription *subscription;
+    uint64_t printed;
+    struct gaps gaps;
+    uint64_t commit_at; /* When a consumer is next to commit. */
+    uint64_t printed_at_commit;
+    bool stands_by;
+};
+
+static atomic_bool is_interrupted;
+
+static void on_signal(int signal)
+{
+    (void)signal;
+    is_interrupted = true;
+}
+
+/* A consumer has a last commit to make, and a standby to make way for. A second signal ends it. */
+static void stop_gently(void)
+{
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+static bool flush_output(void)
+{
+    return fflush(stdout) == 0 && !ferror(stdout);
+}
+
+/* Does nothing once a write has failed. */
+static cutlog_status commit(struct reader *reader)
+{
+    if (!reader->request->query.consumer || !flush_output())
+        return CUTLOG_OK;
+    cutlog_status status = cutlog_commit(reader->subscription);
+    reader->commit_at = system_now() + COMMIT_PERIOD;
+    reader->printed_at_commit = reader->printed;
+    return status;
+}
+
+/* Only a follower waits through an outage, and says that it does. */
+static bool waits_out(const struct reader *reader, cutlog_status status)
+{
+    bool waits =
+        (status == CUTLOG_UNAVAILABLE || status == CUTLOG_UNKNOWN) && reader->request->query.follow;
+    if (waits)
+        fprintf(stderr, "cutlog: still waiting: %s\n", cutlog_error());
+    return waits;
+}
+
+static void note_standing(struct reader *reader)
+{
+    bool stands_by = !cutlog_is_active(reader->subscription);
+    if (stands_by != reader->stands_by)
+        fprintf(stderr,
+                stands_by ? "cutlog: standing by, as consumer %s has an active member\n"
+                          : "cutlog: taking over as consumer %s\n",
+                reader->request->query.consumer);
+    reader->stands_by = stands_by;
+}
+
+static cutlog_status tend_consumer(struct reader *reader, bool is_idle)
+{
+    if (reader->stands_by)
+        note_standing(reader);
+    if (system_now() < reader->commit_at &&
+        !(is_idle && reader->printed > reader->printed_at_commit))
+        return CUTLOG_OK;
+    cutlog_status status = commit(reader);
+    return waits_out(reader, status) ? CUTLOG_OK : status;
+}
+
 /* Ends early if nothing more can be printed. */
 static cutlog_status next_record(cutlog_subscription *subscription, cutlog_record *record)
 {
     cutlog_status status = cutlog_next(subscription, record, 0);
-    while (status == CUTLOG_TIMEOUT)
-        status = fflush(stdout) == 0 && output_is_open()
-                     ? cutlog_next(subscription, record, CHECK_OUTPUT_MS)
-                     : CUTLOG_END;
-    return status;
+    if (status != CUTLOG_TIMEOUT)
+        return status;
+    return flush_output() && output_is_open() ? cutlog_next(subscription, record, CHECK_OUTPUT_MS)
+                                              : CUTLOG_END;
 }
 
-static int print_records(cutlog_subscription *subscription, const struct request *request)
+static bool wants_more(const struct reader *reader)
+{
+    return reader->printed < reader->request->limit && !ferror_unlocked(stdout) && !is_interrupted;
+}
+
+static cutlog_status print_records(struct reader *reader)
+{
+    const struct request *request = reader->request;
+    note_standing(reader);
+    while (wants_more(reader)) {
+        cutlog_record record;
+        cutlog_status status = next_record(reader->subscription, &record);
+        if (status == CUTLOG_END)
+            break;
+        if (status == CUTLOG_OK) {
+            (request->flags.json ? print_record_as_json : print_record)(&record);
+            reader->printed++;
+        } else if (status == CUTLOG_GAP) {
+            note_gap(&reader->gaps, &record);
+        } else if (status != CUTLOG_TIMEOUT) {
+            return status;
+        }
+        if (request->query.consumer &&
+            (status = tend_consumer(reader, status == CUTLOG_TIMEOUT)) != CUTLOG_OK)
+            return status;
+    }
+    return commit(reader);
+}
+
+/* Is it worth another subscription? If not, it prints why. */
+static bool can_go_on(struct reader *reader, cutlog_status status)
+{
+    const cutlog_query *query = &reader->request->query;
+    /* Only a consumer would start again from where it was. */
+    if (!wants_more(reader) || (reader->subscription && !query->consumer))
+        return succeeded(status);
+    if (waits_out(reader, status))
+        return true;
+    if (status == CUTLOG_CONFLICT && query->follow && reader->subscription) {
+        fprintf(stderr, "cutlog: joining again: %s\n", cutlog_error());
+        return true;
+    }
+    succeeded(status);
+    /* What came before a trimmed or damaged record need not be read again. */
+    if (reader->subscription && (status == CUTLOG_TRIMMED || status == CUTLOG_DAMAGED))
+        (void)commit(reader);
+    return false;
+}
+
+static int read_log(cutlog *log, const struct request *request)
 {
     static char buffer[256 * KIB];
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
-    struct gaps gaps = {0};
-    cutlog_record record;
-    for (uint64_t printed = 0; printed < request->limit && !ferror_unlocked(stdout);) {
-        cutlog_status status = next_record(subscription, &record);
-        if (status == CUTLOG_END)
-            break;
-        if (status == CUTLOG_GAP) {
-            note_gap(&gaps, &record);
-        } else if (status == CUTLOG_OK) {
-            (request->flags.json ? print_record_as_json : print_record)(&record);
-            printed++;
-        } else {
-            return failure("%s", cutlog_error());
-        }
+    struct reader reader = {.request = request, .commit_at = system_now() + COMMIT_PERIOD};
+    cutlog_status status;
+    for (bool goes_on = true; goes_on;) {
+        status = cutlog_subscribe(log, &request->query, &reader.subscription);
+        if (status == CUTLOG_OK)
+            status = print_records(&reader);
+        goes_on = status != CUTLOG_OK && can_go_on(&reader, status);
+        int write_errno = errno; /* For finish_output. */
+        cutlog_unsubscribe(reader.subscription);
+        errno = write_errno;
+        reader.subscription = NULL;
     }
-    if (gaps.count > GAPS_NAMED_MAX)
+    if (reader.gaps.count > GAPS_NAMED_MAX)
         fprintf(stderr, "cutlog: in all, %" PRIu64 " trimmed positions in %" PRIu64 " gaps\n",
-                gaps.positions, gaps.count);
-    return finish_output(EXIT_DONE);
-}
-
-static cutlog_subscription *subscribe(cutlog *log, const cutlog_query *query)
-{
-    cutlog_subscription *subscription;
-    while (cutlog_subscribe(log, query, &subscription) == CUTLOG_UNAVAILABLE && query->follow)
-        fprintf(stderr, "cutlog: still waiting: %s\n", cutlog_error());
-    return subscription;
+                reader.gaps.positions, reader.gaps.count);
+    return finish_output(status == CUTLOG_OK ? EXIT_DONE : EXIT_FAILED);
 }
 
 static int64_t time_option(const char *name)
@@ -109,6 +227,8 @@ static int run(int argc, char **argv)
                                             {"tag", required_argument, NULL, 't'},
                                             {"follow", no_argument, NULL, 'F'},
                                             {"system", no_argument, NULL, 'S'},
+                                            {"consumer", required_argument, NULL, 'c'},
+                                            {"hold", no_argument, NULL, 'H'},
                                             CLIENT_OPTIONS,
                                             {0}};
     struct request request = {.limit = UINT64_MAX};
@@ -124,11 +244,16 @@ static int run(int argc, char **argv)
             query->until = time_option("until");
         else if (option == 't')
             tag_option(&request.tags);
+        else if (option == 'c')
+            query->consumer = optarg;
+        query->hold |= option == 'H';
         query->follow |= option == 'F';
         query->system |= option == 'S';
     }
     query->topic = next_operand(argc, argv);
     expect_no_more_operands(argc, argv);
+    if (query->hold && !query->consumer)
+        usage_error("--hold needs --consumer");
     query->tags = request.tags.tags;
     query->tag_count = request.tags.count;
     if (query->until && query->until <= system_wall())
@@ -137,10 +262,9 @@ static int run(int argc, char **argv)
     cutlog *log = open_client(&request.flags);
     if (!log)
         return EXIT_FAILED;
-    cutlog_subscription *subscription = subscribe(log, query);
-    int status =
-        subscription ? print_records(subscription, &request) : failure("%s", cutlog_error());
-    cutlog_unsubscribe(subscription);
+    if (query->consumer)
+        stop_gently();
+    int status = read_log(log, &request);
     cutlog_close(log);
     return status;
 }
@@ -157,11 +281,16 @@ const struct command read_command = {
     "  --until TIME         Stop before this time\n"
     "  --tag TAG            Only records with this tag; if given again, with all of them\n"
     "  --follow             Keep waiting for new records, through any outage\n"
+    "  --consumer NAME      Go on from where this consumer left off; --from counts only the first\n"
+    "                       time. One reader of a name is active, and the others stand by. After\n"
+    "                       a crash, the last second's records may be printed again\n"
+    "  --hold               From now on, refuse trims that would pass the consumer\n"
     "  --system             Include the topics that start with $\n"
     "  --json               Print position, time, topic, tags, and data or "
     "data_base64\n" CLIENT_HELP "\n"
     "Examples:\n"
     "  cutlog read orders --tag order:17\n"
     "  cutlog read logs/app --since 10m --follow\n"
+    "  cutlog read orders --consumer billing --hold --follow\n"
     "  cutlog read --from 42 --limit 1 --json\n",
     run};

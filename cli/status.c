@@ -1,84 +1,146 @@
 #include <inttypes.h>
-#include <stdlib.h>
 
-#include "cli/command.h"
+#include "cli/config.h"
+#include "cli/listing.h"
+#include "cli/shard.h"
 
 /* Long enough for an election, and short enough to be of use when there can be none. */
 enum { DEFAULT_TIMEOUT_MS = 3000 };
 
 struct report {
-    bool has_tail;
-    uint64_t tail;
-    int shards;
+    struct cluster cluster;
+    bool
+        has_leader; /* Without one there are no tail and no bookmarks, and the layout may be old. */
     cutlog_node *nodes;
     size_t node_count;
+    cutlog_bookmark *bookmarks;
+    size_t bookmark_count;
+    uint32_t lacking, repairing; /* Closed shards. */
 };
 
-static json_t *roles_of(const cutlog_node *node)
+static void count_repairs(struct report *report)
 {
-    return json_pack("[s* s* s*]", node->stores ? "storage" : NULL,
-                     node->orders ? "ordering" : NULL, node->aggregates ? "aggregator" : NULL);
+    const struct layout *layout = &report->cluster.layout;
+    for (uint32_t shard = 0; shard < layout->shards.count; shard++) {
+        if (layout_shard(layout, shard)->state == SHARD_CLOSED) {
+            report->lacking += shard_copies(layout, shard) < layout->copies;
+            report->repairing += layout_shard(layout, shard)->joiner != NO_NODE;
+        }
+    }
+}
+
+static const char *domain_of(const cutlog_node *node, const char *otherwise)
+{
+    return node->domain && *node->domain ? node->domain : otherwise;
+}
+
+static json_t *node_as_json(const cutlog_node *node)
+{
+    json_t *roles =
+        json_pack("[s* s* s*]", node->stores ? "storage" : NULL, node->orders ? "ordering" : NULL,
+                  node->aggregates ? "aggregator" : NULL);
+    return json_pack("{si ss sn so? so? sb sb so ss? sb sb sb}", "id", node->id, "address",
+                     node->address, "http", "pid", node->up ? json_integer(node->pid) : NULL,
+                     "data", json_string(node->directory), "up", node->up, "leader", node->leader,
+                     "roles", roles, "domain", domain_of(node, NULL), "votes", node->votes, "full",
+                     node->full, "draining", node->draining);
+}
+
+static json_t *bookmarks_as_json(const struct report *report, bool consumers)
+{
+    if (!report->has_leader)
+        return json_null();
+    json_t *list = json_array();
+    for (size_t i = 0; i < report->bookmark_count; i++)
+        if (report->bookmarks[i].is_consumer == consumers)
+            json_array_append_new(list,
+                                  bookmark_as_json(&report->bookmarks[i], report->cluster.tail));
+    return list;
 }
 
 static void print_as_json(const struct report *report)
 {
+    const struct layout *layout = &report->cluster.layout;
+    json_t *tail = report->has_leader ? json_integer((json_int_t)report->cluster.tail) : NULL;
     json_t *nodes = json_array();
-    for (const cutlog_node *node = report->nodes; node < report->nodes + report->node_count; node++)
-        json_array_append_new(nodes, json_pack("{si ss sn so? so? sb sb so}", "id", node->id,
-                                               "address", node->address, "http", "pid",
-                                               node->up ? json_integer(node->pid) : NULL, "data",
-                                               json_string(node->directory), "up", node->up,
-                                               "leader", node->leader, "roles", roles_of(node)));
-    print_json(json_pack("{so? si so}", "tail",
-                         report->has_tail ? json_integer((json_int_t)report->tail) : NULL, "shards",
-                         report->shards, "nodes", nodes));
+    for (size_t i = 0; i < report->node_count; i++)
+        json_array_append_new(nodes, node_as_json(&report->nodes[i]));
+    print_json(json_pack("{so? ss si sI si si si so so so so}", "tail", tail, "policy",
+                         policy_name(layout->policy), "failures", layout->failures,
+                         "layout_version", (json_int_t)layout->version, "shards",
+                         count_open_shards(layout), "shards_lacking_copies", report->lacking,
+                         "shards_being_repaired", report->repairing, "nodes", nodes, "shard_list",
+                         shards_as_json(layout), "consumers", bookmarks_as_json(report, true),
+                         "holds", bookmarks_as_json(report, false)));
 }
 
-static void print_as_table(const struct report *report)
+#define NODE_COLUMNS " %-21s %-16s %-8s %-6s %-27s %-8s %s\n"
+
+static void print_node_row(const cutlog_node *node)
 {
-    if (report->has_tail)
-        printf("tail    %" PRIu64 "\n", report->tail);
-    printf("shards  %d\n\n%-5s %-21s %-7s %-8s %-27s %s\n", report->shards, "NODE", "ADDRESS",
-           "STATE", "PID", "ROLES", "DATA");
-    for (const cutlog_node *node = report->nodes; node < report->nodes + report->node_count;
-         node++) {
-        char roles[32], pid[16] = "-";
-        snprintf(roles, sizeof roles, "%s%s%s", node->stores ? "storage " : "",
-                 node->orders ? "ordering " : "", node->aggregates ? "aggregator" : "");
-        if (node->up)
-            snprintf(pid, sizeof pid, "%d", node->pid);
-        const char *state = node->up ? "up" : "down";
-        printf("%-5d %-21s %-7s %-8s %-27s %s\n", node->id, node->address,
-               node->leader ? "leader" : state, pid, roles, node->directory);
+    char state[32], roles[32], pid[16] = "-";
+    const char *life = node->up ? "up" : "down";
+    snprintf(state, sizeof state, "%s%s%s", node->leader ? "leader" : life,
+             node->full ? ",full" : "", node->draining ? ",draining" : "");
+    snprintf(roles, sizeof roles, "%s%s%s", node->stores ? "storage " : "",
+             node->orders ? "ordering " : "", node->aggregates ? "aggregator" : "");
+    if (node->up)
+        snprintf(pid, sizeof pid, "%d", node->pid);
+    printf("%-5d" NODE_COLUMNS, node->id, node->address, state, pid, node->votes ? "yes" : "no",
+           roles, domain_of(node, "-"), node->directory);
+}
+
+static void print_as_tables(const struct report *report)
+{
+    const struct layout *layout = &report->cluster.layout;
+    if (report->has_leader)
+        printf("tail    %" PRIu64 "\n", report->cluster.tail);
+    printf("policy  %s, with failures = %u\nlayout  version %" PRIu64 "\nshards  %u open",
+           policy_name(layout->policy), layout->failures, layout->version,
+           count_open_shards(layout));
+    if (report->lacking || report->repairing)
+        printf("; of the closed, %u short of copies and %u being copied", report->lacking,
+               report->repairing);
+
+    printf("\n\n%-5s" NODE_COLUMNS, "NODE", "ADDRESS", "STATE", "PID", "VOTES", "ROLES", "DOMAIN",
+           "DATA");
+    for (size_t i = 0; i < report->node_count; i++)
+        print_node_row(&report->nodes[i]);
+    putchar('\n');
+    print_shard_table(layout);
+    if (report->bookmark_count > 0) {
+        putchar('\n');
+        print_bookmark_table(report->bookmarks, report->bookmark_count, report->cluster.tail);
     }
 }
 
 static int run(int argc, char **argv)
 {
-    static const struct option options[] = {CLIENT_OPTIONS, {0}};
-    struct client_flags flags = {.options.timeout_ms = DEFAULT_TIMEOUT_MS};
-    (void)next_option(argc, argv, options, &flags);
+    struct report report = {.cluster.flags = parse_client_flags(argc, argv)};
+    struct cluster *cluster = &report.cluster;
     expect_no_more_operands(argc, argv);
-    cutlog *log = open_client(&flags);
-    if (!log)
-        return EXIT_FAILED;
+    if (!cluster->flags.options.timeout_ms)
+        cluster->flags.options.timeout_ms = DEFAULT_TIMEOUT_MS;
 
-    struct report report = {.shards = cutlog_shard_count(log)};
-    report.has_tail = cutlog_tail(log, &report.tail) == CUTLOG_OK;
-    bool has_nodes = cutlog_nodes(log, &report.nodes, &report.node_count) == CUTLOG_OK;
-    if (has_nodes)
-        (flags.json ? print_as_json : print_as_table)(&report);
-    int status = report.has_tail && has_nodes ? EXIT_DONE : failure("%s", cutlog_error());
+    report.has_leader =
+        cluster_open(cluster) &&
+        succeeded(cutlog_bookmarks(cluster->log, &report.bookmarks, &report.bookmark_count));
+    bool has_nodes =
+        cluster->log && succeeded(cutlog_nodes(cluster->log, &report.nodes, &report.node_count));
+    if (has_nodes) {
+        count_repairs(&report);
+        (cluster->flags.json ? print_as_json : print_as_tables)(&report);
+    }
     free(report.nodes);
-    cutlog_close(log);
-    return finish_output(status);
+    free(report.bookmarks);
+    return cluster_close(cluster, report.has_leader && has_nodes);
 }
 
 const struct command status_command = {
-    "status", "Show the tail, and which nodes are up",
+    "status", "Show the tail, the nodes, the shards and the consumers",
     "Usage: cutlog status [OPTION]...\n"
     "\n"
-    "Fails, after showing the nodes, if there is no ordering leader.\n"
+    "Fails if there is no ordering leader, but still shows the nodes and shards.\n"
     "\n"
     "  --json               Print one JSON object\n" URL_HELP
     "  --timeout DURATION   How long to wait for a leader (default: 3s)\n"

@@ -1,7 +1,7 @@
 #include "cli/supervisor.h"
 
 #include <errno.h>
-#include <signal.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -12,65 +12,91 @@
 #include "runtime/system.h"
 
 #define POLL_PERIOD (10 * MILLISECOND)
-#define SAFE_IN_A_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:"
 
-struct supervisor {
-    const char *config_path;
-    const struct layout *layout;
-    char *program;
-    pid_t *pids; /* By node. 0 once it has ended. */
-    sigset_t signals, mask_before;
-};
+static sigset_t awaited_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGCHLD);
+    /* A blocked signal arrives even if it is ignored, which would defeat nohup. */
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
+    return signals;
+}
+
+void supervisor_take_signals(void)
+{
+    sigset_t signals = awaited_signals();
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN); /* A script may stop reading once it has seen "ready". */
+}
+
+static bool leave_terminal(const char *log_path)
+{
+    int log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    return log >= 0 && dup2(log, STDERR_FILENO) >= 0 && setpgid(0, 0) == 0;
+}
 
 static pid_t spawn(const struct supervisor *supervisor, const char *directory)
 {
     pid_t parent = getpid(), pid = fork();
     if (pid != 0)
         return pid;
-    /* However the supervisor ends, it leaves no node behind. */
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent) {
-        sigprocmask(SIG_SETMASK, &supervisor->mask_before, NULL);
-        execl(supervisor->program, supervisor->program, "serve", "--config",
-              supervisor->config_path, "--data", directory, NULL);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
+        (!supervisor->log_path || leave_terminal(supervisor->log_path))) {
+        sigset_t signals = awaited_signals();
+        sigprocmask(SIG_UNBLOCK, &signals, NULL);
+        execl(supervisor->program, supervisor->program, "serve", "--data", directory,
+              supervisor->config_path ? "--config" : NULL, supervisor->config_path, NULL);
         perror(supervisor->program);
     }
     _exit(1);
 }
 
-static void print_word(const char *word)
+bool supervisor_start(struct supervisor *supervisor, uint32_t number, const char *directory,
+                      const char *address, struct error *error)
 {
-    const char *quote = word[strspn(word, SAFE_IN_A_SHELL)] ? "'" : "";
-    printf(" %s", quote);
-    for (; *word; word++)
-        printf(*word == '\'' ? "'\\%c'" : "%c", *word);
-    fputs(quote, stdout);
+    if (!supervisor->program)
+        supervisor->program = realpath("/proc/self/exe", NULL);
+    pid_t pid = supervisor->program ? spawn(supervisor, directory) : -1;
+    if (pid < 0)
+        return FAIL(error, ERROR_UNAVAILABLE, "cannot start a node: %s", strerror(errno));
+    vector_push(&supervisor->children, (struct child){number, copy_string(directory), pid});
+    char *before = supervisor->url;
+    supervisor->url = before ? format_string("%s,%s", before, address) : copy_string(address);
+    free(before);
+    return true;
 }
 
-static void report_end(const struct supervisor *supervisor, size_t node, int status)
+bool supervisor_sleep(struct supervisor *supervisor, uint64_t duration)
 {
-    if (WIFSIGNALED(status))
-        printf("node %zu was killed by signal %d. To restart it:\n ", node, WTERMSIG(status));
-    else
-        printf("node %zu exited with status %d. To restart it:\n ", node, WEXITSTATUS(status));
-    const char *words[] = {
-        supervisor->program,     "serve",  "--config",
-        supervisor->config_path, "--data", supervisor->layout->nodes.items[node].directory};
-    for (size_t i = 0; i < LENGTH(words); i++)
-        print_word(words[i]);
-    putchar('\n');
-    fflush(stdout);
+    sigset_t signals = awaited_signals();
+    struct timespec period = to_timespec(duration);
+    int signal = sigtimedwait(&signals, NULL, duration == NEVER ? NULL : &period);
+    supervisor->is_interrupted |= signal > 0 && signal != SIGCHLD;
+    return !supervisor->is_interrupted;
 }
 
-/* Returns a node that has ended, or -1. */
-static int reap(struct supervisor *supervisor, int *status)
+const struct child *supervisor_reap(struct supervisor *supervisor, int *status)
 {
-    for (size_t node = 0; node < supervisor->layout->nodes.count; node++) {
-        if (supervisor->pids[node] > 0 && waitpid(supervisor->pids[node], status, WNOHANG) > 0) {
-            supervisor->pids[node] = 0;
-            return (int)node;
+    vector_each (child, &supervisor->children) {
+        if (child->pid > 0 && waitpid(child->pid, status, WNOHANG) > 0) {
+            child->pid = 0;
+            return child;
         }
     }
-    return -1;
+    return NULL;
+}
+
+static size_t count_running(const struct supervisor *supervisor)
+{
+    size_t count = 0;
+    vector_each (child, &supervisor->children)
+        count += child->pid > 0;
+    return count;
 }
 
 /* The pids tell our nodes from another cluster's on the same ports. */
@@ -78,82 +104,47 @@ static bool is_ready(const struct supervisor *supervisor)
 {
     cutlog *log;
     cutlog_node *nodes = NULL;
-    size_t count = 0;
+    size_t count = 0, ours = 0;
     uint64_t tail;
-    bool ready = cutlog_open(supervisor->layout->nodes.items[0].address,
-                             &(cutlog_options){.timeout_ms = 250}, &log) == CUTLOG_OK &&
-                 cutlog_nodes(log, &nodes, &count) == CUTLOG_OK &&
-                 count == supervisor->layout->nodes.count;
+    bool ready =
+        cutlog_open(supervisor->url, &(cutlog_options){.timeout_ms = 250}, &log) == CUTLOG_OK &&
+        cutlog_nodes(log, &nodes, &count) == CUTLOG_OK;
     for (size_t i = 0; ready && i < count; i++)
-        ready = nodes[i].pid == supervisor->pids[i];
-    ready = ready && cutlog_tail(log, &tail) == CUTLOG_OK;
+        vector_each (child, &supervisor->children)
+            ours += nodes[i].up && nodes[i].pid == child->pid;
+    ready = ready && ours == count_running(supervisor) && cutlog_tail(log, &tail) == CUTLOG_OK;
     free(nodes);
     cutlog_close(log);
     return ready;
 }
 
-static void print_ready(const struct layout *layout)
+bool supervisor_await_ready(struct supervisor *supervisor, struct error *error)
 {
-    printf("ready: CUTLOG_URL=");
-    vector_each (node, &layout->nodes)
-        printf("%s%s", node == layout->nodes.items ? "" : ",", node->address);
-    putchar('\n');
-    fflush(stdout);
-}
-
-static bool watch(struct supervisor *supervisor, struct error *error)
-{
-    struct timespec period = to_timespec(POLL_PERIOD);
-    for (bool ready = false;;) {
-        int signal = sigtimedwait(&supervisor->signals, NULL, ready ? NULL : &period);
-        if (signal > 0 && signal != SIGCHLD)
-            return true;
+    while (supervisor_sleep(supervisor, POLL_PERIOD)) {
         int status;
-        for (int node; (node = reap(supervisor, &status)) >= 0;) {
-            if (!ready)
-                return FAIL(error, ERROR_UNAVAILABLE, "node %d could not start", node);
-            report_end(supervisor, (size_t)node, status);
-        }
-        if (!ready && is_ready(supervisor)) {
-            ready = true;
-            print_ready(supervisor->layout);
-        }
+        for (const struct child *child; (child = supervisor_reap(supervisor, &status));)
+            if (status != 0)
+                return FAIL(error, ERROR_UNAVAILABLE, "node %u could not start", child->number);
+        if (count_running(supervisor) == 0)
+            return FAIL(error, ERROR_UNAVAILABLE, "none of the cluster's nodes is here to be run");
+        if (is_ready(supervisor))
+            return true;
     }
+    return FAIL(error, ERROR_UNAVAILABLE, "interrupted");
 }
 
 /* A node has nothing to save, and SIGKILL also ends one that is stopped or still recovering. */
-static void stop_all(const struct supervisor *supervisor)
+void supervisor_stop(struct supervisor *supervisor)
 {
-    for (size_t node = 0; node < supervisor->layout->nodes.count; node++)
-        if (supervisor->pids[node] > 0)
-            kill(supervisor->pids[node], SIGKILL);
-    for (size_t node = 0; node < supervisor->layout->nodes.count; node++)
-        if (supervisor->pids[node] > 0)
-            waitpid(supervisor->pids[node], NULL, 0);
-}
-
-bool supervise(const char *config_path, const struct layout *layout, struct error *error)
-{
-    struct supervisor supervisor = {.config_path = config_path,
-                                    .layout = layout,
-                                    .program = realpath("/proc/self/exe", NULL),
-                                    .pids = allocate_zeroed(layout->nodes.count, sizeof(pid_t))};
-    static const int awaited[] = {SIGINT, SIGTERM, SIGCHLD};
-    sigemptyset(&supervisor.signals);
-    for (size_t i = 0; i < LENGTH(awaited); i++)
-        sigaddset(&supervisor.signals, awaited[i]);
-    sigprocmask(SIG_BLOCK, &supervisor.signals, &supervisor.mask_before);
-    signal(SIGPIPE, SIG_IGN); /* A script may stop reading once it has seen "ready". */
-
-    bool ok = supervisor.program != NULL;
-    for (size_t node = 0; ok && node < layout->nodes.count; node++) {
-        supervisor.pids[node] = spawn(&supervisor, layout->nodes.items[node].directory);
-        ok = supervisor.pids[node] > 0;
+    vector_each (child, &supervisor->children)
+        if (child->pid > 0)
+            kill(child->pid, SIGKILL);
+    vector_each (child, &supervisor->children) {
+        if (child->pid > 0)
+            waitpid(child->pid, NULL, 0);
+        free(child->directory);
     }
-    ok = ok ? watch(&supervisor, error)
-            : FAIL(error, ERROR_UNAVAILABLE, "cannot start a node: %s", strerror(errno));
-    stop_all(&supervisor);
-    free(supervisor.program);
-    free(supervisor.pids);
-    return ok;
+    vector_free(&supervisor->children);
+    free(supervisor->program);
+    free(supervisor->url);
 }

@@ -5,16 +5,29 @@
 
 #include "client/client.h"
 
-static bool choose_shard(const cutlog *log, int *shard, const cutlog_record *records, size_t count)
+_Static_assert((uint32_t)CUTLOG_ANY_SHARD == NO_SHARD, "the producer takes either");
+
+/* The shard may be newer than our layout. */
+static bool exists(cutlog *log, int shard)
 {
-    int shard_count = cutlog_shard_count(log);
-    if (*shard == CUTLOG_ANY_SHARD)
-        *shard = log->options.place && count > 0
-                     ? log->options.place(log->options.place_context, records, count, shard_count)
-                     : log->home_shard;
-    return (*shard >= 0 && *shard < shard_count) ||
+    if (shard >= cutlog_shard_count(log) && !client_in_callback(log) &&
+        !client_ask(log, MESSAGE(MSG_TAIL), NULL))
+        return false;
+    return (shard >= 0 && shard < cutlog_shard_count(log)) ||
            FAIL(client_error(), ERROR_INVALID,
-                "there is no shard %d: the cluster has %d, numbered from 0", *shard, shard_count);
+                "there is no shard %d: the cluster has %d, numbered from 0", shard,
+                cutlog_shard_count(log));
+}
+
+static bool choose_shard(cutlog *log, int *shard, const cutlog_record *records, size_t count)
+{
+    if (*shard != CUTLOG_ANY_SHARD)
+        return exists(log, *shard);
+    if (!log->options.place || count == 0)
+        return true;
+    *shard =
+        log->options.place(log->options.place_context, records, count, cutlog_shard_count(log));
+    return exists(log, *shard);
 }
 
 static bool submit(cutlog *log, int shard, const cutlog_record *records,

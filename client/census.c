@@ -10,13 +10,15 @@
 struct inquiry {
     struct census *census;
     char *address;
+    uint32_t node; /* That should be at the address, or NO_NODE for any. */
     struct census_answer answer;
 };
 
 struct census {
     VECTOR(struct inquiry) inquiries;
     size_t open;
-    struct layout *wanted; /* To fill from the first answer, which ends the census. */
+    struct layout *layout; /* Filled by the greeting of whoever answers. */
+    bool wants_all;
     struct inquiry *first;
     struct error last_error;
 };
@@ -27,12 +29,14 @@ static void on_message(void *owner, struct connection *connection, const struct 
     (void)body;
     struct inquiry *inquiry = owner;
     struct census *census = inquiry->census;
-    if (message->type == MSG_WELCOME && census->wanted && !census->first &&
-        layout_from_welcome(census->wanted, &message->welcome))
-        census->first = inquiry;
-    if (message->type == MSG_WELCOME)
+    const struct msg_welcome *welcome = &message->welcome;
+    if (message->type == MSG_WELCOME && census->layout->version > 0 &&
+        (inquiry->node == NO_NODE || inquiry->node == welcome->node)) {
         inquiry->answer =
-            (struct census_answer){true, message->welcome.leader, message->welcome.pid};
+            (struct census_answer){true, welcome->leader, welcome->pid,
+                                   *welcome->directory ? copy_string(welcome->directory) : NULL};
+        census->first = census->first ? census->first : inquiry;
+    }
     connection_lost(connection, message->type == MSG_FAILURE ? message->failure.text
                                                              : "its answer makes no sense");
 }
@@ -50,28 +54,35 @@ static void do_nothing(void *owner)
     (void)owner;
 }
 
-static void take(struct census *census, uint64_t cluster, uint64_t patience)
+static void take(struct census *census, uint64_t patience)
 {
     static const struct handler handler = {.message = on_message, .closed = on_closed};
-    struct layout unknown = {.cluster = cluster};
+
     struct socket_loop loop;
-    socket_loop_init(&loop, &unknown, do_nothing, NULL);
-    census->open = census->inquiries.count;
+    socket_loop_init(&loop, census->layout, do_nothing, NULL);
+
     error_set(&census->last_error, ERROR_UNAVAILABLE, "no answer");
-    vector_each (inquiry, &census->inquiries)
+    vector_each (inquiry, &census->inquiries) {
+        if (!inquiry->address)
+            continue;
         network_dial_address(&loop.network, inquiry->address, SERVICE_INFO, &handler, inquiry);
+        census->open++;
+    }
 
     uint64_t deadline = loop.network.clock.now + patience;
     socket_loop_settle(&loop);
-    while (census->open > 0 && !census->first && loop.network.clock.now < deadline)
+    while (census->open > 0 && (census->wants_all || !census->first) &&
+           loop.network.clock.now < deadline)
         socket_loop_turn(&loop, deadline);
     socket_loop_free(&loop);
 }
 
 static void census_free(struct census *census)
 {
-    vector_each (inquiry, &census->inquiries)
+    vector_each (inquiry, &census->inquiries) {
         free(inquiry->address);
+        free(inquiry->answer.directory);
+    }
     vector_free(&census->inquiries);
 }
 
@@ -86,8 +97,9 @@ static bool add_addresses(struct census *census, const char *url, struct error *
         struct addrinfo *resolved = address_resolve(address, 0, error);
         is_malformed = !resolved && error->code == ERROR_INVALID;
         for (const struct addrinfo *each = resolved; each; each = each->ai_next)
-            vector_push(&census->inquiries,
-                        (struct inquiry){.census = census, .address = address_format(each)});
+            vector_push(&census->inquiries, (struct inquiry){.census = census,
+                                                             .address = address_format(each),
+                                                             .node = NO_NODE});
         if (resolved)
             freeaddrinfo(resolved);
     }
@@ -98,9 +110,9 @@ static bool add_addresses(struct census *census, const char *url, struct error *
 bool census_find_cluster(const char *url, struct layout *layout, uint32_t *leader,
                          struct error *error)
 {
-    struct census census = {.wanted = layout};
+    struct census census = {.layout = layout};
     if (add_addresses(&census, url, error)) {
-        take(&census, 0, FIND_PATIENCE);
+        take(&census, FIND_PATIENCE);
         if (census.first)
             *leader = census.first->answer.leader;
         else
@@ -113,12 +125,21 @@ bool census_find_cluster(const char *url, struct layout *layout, uint32_t *leade
 
 void census_ask_all(const struct layout *layout, struct census_answer *answers)
 {
-    struct census census = {0};
-    vector_each (node, &layout->nodes)
-        vector_push(&census.inquiries,
-                    (struct inquiry){.census = &census, .address = copy_string(node->address)});
-    take(&census, layout->cluster, ASK_PATIENCE);
-    vector_each (inquiry, &census.inquiries)
+    struct layout scratch = {0};
+    struct census census = {.layout = &scratch, .wants_all = true};
+    layout_copy(&scratch, layout);
+    for (uint32_t id = 0; id < layout->nodes.count; id++) {
+        const struct layout_node *node = &layout->nodes.items[id];
+        vector_push(
+            &census.inquiries,
+            (struct inquiry){
+                &census, node->facts.standing < NODE_LOST ? copy_string(node->address) : NULL, id});
+    }
+    take(&census, ASK_PATIENCE);
+    vector_each (inquiry, &census.inquiries) {
         *answers++ = inquiry->answer;
+        inquiry->answer.directory = NULL;
+    }
     census_free(&census);
+    layout_free(&scratch);
 }

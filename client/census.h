@@ -11,6 +11,7 @@ bool census_find_cluster(const char *url, struct layout *layout, uint32_t *leade
 struct census_answer {
     bool up;
     uint32_t leader, pid;
+    char *directory; /* To be freed. */
 };
 
 /* `answers` has room for each node of the layout. */

@@ -1,4 +1,4 @@
-/* Opening and closing, the client's thread, and questions about the cluster. */
+/* Opening and closing, the client's thread, and questions to the leader. */
 #include "client/client.h"
 
 #include <signal.h>
@@ -21,6 +21,8 @@ SAME_CODE(UNKNOWN);
 SAME_CODE(TRIMMED);
 SAME_CODE(DAMAGED);
 SAME_CODE(NOT_FOUND);
+SAME_CODE(FULL);
+SAME_CODE(CONFLICT);
 
 static _Thread_local struct error last_error;
 static _Thread_local const cutlog *served_client;
@@ -69,11 +71,20 @@ bool client_is_usable(const cutlog *log, bool will_wait)
 static void advance(void *owner)
 {
     cutlog *log = owner;
-    size_t questions = log->control.questions.count;
+
     producer_advance(&log->producer);
+    bool has_news = members_advance(log);
     control_advance(&log->control);
-    if (log->producer.finished.count > 0 || log->control.questions.count != questions)
+    if (has_news || log->producer.finished.count > 0 || log->control.has_finished) {
+        log->control.has_finished = false;
         socket_loop_ring(&log->loop);
+    }
+}
+
+static void reconfigure(void *owner)
+{
+    cutlog *log = owner;
+    log->shard_count = (int)layout_shard_numbers(&log->layout);
 }
 
 static void complete_batches(cutlog *log)
@@ -133,6 +144,8 @@ static void destroy(cutlog *log)
     producer_free(&log->producer);
     control_free(&log->control);
     layout_free(&log->layout);
+    vector_free(&log->members);
+    free((char *)log->options.claim);
     free(log);
 }
 
@@ -149,8 +162,12 @@ cutlog_status cutlog_open(const char *url, const cutlog_options *options, cutlog
     *opened = NULL;
     struct layout layout = {0};
     uint32_t leader;
-    if (!census_find_cluster(url_or_default(url), &layout, &leader, &last_error))
+    if (options && options->claim && !name_is_valid("claim's name", options->claim, &last_error))
         return client_failure();
+    if (!census_find_cluster(url_or_default(url), &layout, &leader, &last_error)) {
+        layout_free(&layout);
+        return client_failure();
+    }
 
     cutlog *log = NEW(cutlog);
     *log = (cutlog){.options = options ? *options : (cutlog_options){0},
@@ -165,8 +182,13 @@ cutlog_status cutlog_open(const char *url, const cutlog_options *options, cutlog
 
     struct network *network = &log->loop.network;
     socket_loop_init(&log->loop, &log->layout, advance, log);
-    log->home_shard = (int)random_below(&network->random, layout.shards.count);
+    network->reconfigure = reconfigure;
+    reconfigure(log);
     producer_init(&log->producer, network, log->timeout, BATCH_BYTES);
+    if (log->options.claim)
+        log->options.claim = copy_string(log->options.claim);
+    log->producer.claim = log->options.claim;
+    log->producer.claim_epoch = log->options.claim_epoch;
     control_init(&log->control, network, leader);
     if (!socket_loop_share(&log->loop, &log->lock, &last_error) || !start_thread(log)) {
         destroy(log);
@@ -194,25 +216,32 @@ void cutlog_close(cutlog *log)
 
 int cutlog_shard_count(const cutlog *log)
 {
-    return (int)log->layout.shards.count;
+    return log->shard_count;
+}
+
+bool client_pose(cutlog *log, struct question *question)
+{
+    if (!client_is_usable(log, true))
+        return false;
+    pthread_mutex_lock(&log->lock);
+    system_read_clock(&log->loop.network.clock);
+    control_ask(&log->control, question);
+    socket_loop_settle(&log->loop);
+    while (!question->done)
+        pthread_cond_wait(&log->progressed, &log->lock);
+    pthread_mutex_unlock(&log->lock);
+    if (question->error.code)
+        last_error = question->error;
+    return !question->error.code;
 }
 
 bool client_ask(cutlog *log, const struct message *message, struct msg_answer *answer)
 {
-    if (!client_is_usable(log, true))
-        return false;
     struct question question = {.message = *message, .timeout = log->timeout};
-    pthread_mutex_lock(&log->lock);
-    system_read_clock(&log->loop.network.clock);
-    control_ask(&log->control, &question);
-    socket_loop_settle(&log->loop);
-    while (!question.done)
-        pthread_cond_wait(&log->progressed, &log->lock);
-    pthread_mutex_unlock(&log->lock);
-    *answer = question.answer;
-    if (question.error.code)
-        last_error = question.error;
-    return !question.error.code;
+    bool ok = client_pose(log, &question);
+    if (answer)
+        *answer = question.answer;
+    return ok;
 }
 
 cutlog_status cutlog_tail(cutlog *log, uint64_t *tail)
@@ -226,33 +255,8 @@ cutlog_status cutlog_tail(cutlog *log, uint64_t *tail)
 
 cutlog_status cutlog_trim(cutlog *log, const char *topic, uint64_t before)
 {
-    struct msg_answer answer;
     if ((topic && !topic_is_writable(topic, &last_error)) ||
-        !client_ask(log, MESSAGE(MSG_TRIM, .trim = {topic, before}), &answer))
+        !client_ask(log, MESSAGE(MSG_TRIM, .trim = {topic, before}), NULL))
         return client_failure();
-    return CUTLOG_OK;
-}
-
-cutlog_status cutlog_nodes(cutlog *log, cutlog_node **nodes, size_t *count)
-{
-    if (!client_is_usable(log, true))
-        return client_failure();
-    *count = log->layout.nodes.count;
-    *nodes = allocate_zeroed(*count, sizeof **nodes);
-    struct census_answer *answers = allocate_zeroed(*count, sizeof *answers);
-    census_ask_all(&log->layout, answers);
-    for (size_t i = 0; i < *count; i++) {
-        const struct layout_node *node = &log->layout.nodes.items[i];
-        (*nodes)[i] = (cutlog_node){.id = (int)i,
-                                    .address = node->address,
-                                    .directory = node->directory,
-                                    .stores = node->roles & ROLE_STORAGE,
-                                    .orders = node->roles & ROLE_ORDERING,
-                                    .aggregates = node->roles & ROLE_AGGREGATOR,
-                                    .up = answers[i].up,
-                                    .leader = answers[i].up && answers[i].leader == i,
-                                    .pid = (int)answers[i].pid};
-    }
-    free(answers);
     return CUTLOG_OK;
 }

@@ -6,20 +6,24 @@
 #include "client/producer.h"
 #include "client/socket_loop.h"
 
+struct membership;
+
 struct cutlog {
     /* Fixed once it is open. */
     cutlog_options options;
     uint64_t timeout;
-    struct layout layout;
-    int home_shard;
+
     unsigned forks; /* How many this process had descended through. */
     pthread_t thread;
 
     pthread_mutex_t lock;
     pthread_cond_t progressed;
+    struct layout layout;
+    _Atomic int shard_count; /* From the layout, for reading without the lock. */
     struct socket_loop loop;
     struct producer producer;
     struct control control;
+    VECTOR(struct membership *) members;
     uint64_t completed_sequence;
     bool draining, closing;
     cutlog_subscription *spare; /* Keeps its connections for the next read. */
@@ -39,5 +43,6 @@ bool client_is_usable(const cutlog *log, bool will_wait);
 bool client_is_inherited(const cutlog *log);
 bool client_in_callback(const cutlog *log);
 
-/* Asks the ordering leader, and waits. */
+/* These ask the ordering leader, and wait. `answer` may be NULL. */
+bool client_pose(cutlog *log, struct question *question);
 bool client_ask(cutlog *log, const struct message *message, struct msg_answer *answer);

@@ -7,6 +7,8 @@ static void finish(struct control *control, size_t at)
 {
     control->questions.items[at]->done = true;
     vector_remove(&control->questions, at);
+    control->has_finished = true;
+    network_advance_again(control->link.network);
 }
 
 static void on_message(void *owner, struct connection *connection, const struct message *message,
@@ -14,19 +16,23 @@ static void on_message(void *owner, struct connection *connection, const struct 
 {
     (void)body;
     struct control *control = owner;
-    if (message->type != MSG_ANSWER && message->type != MSG_FAILURE) {
+    if (message->type != MSG_ANSWER && message->type != MSG_REGISTRY &&
+        message->type != MSG_FAILURE) {
         connection_close(connection);
         return;
     }
     control->asked_at = NEVER;
+    link_hurry(&control->link);
     for (size_t at = control->questions.count; at-- > 0;) {
         struct question *question = control->questions.items[at];
         if (!question->is_asked)
             continue;
         if (message->type == MSG_ANSWER)
             question->answer = message->answer;
-        else
-            error_set(&question->error, ERROR_INVALID, "%s", message->failure.text);
+        else if (message->type == MSG_FAILURE)
+            error_set(&question->error, message->failure.code, "%s", message->failure.text);
+        else if (question->message.type == MSG_LIST_BOOKMARKS)
+            message_encode(message, &question->listing);
         finish(control, at);
     }
 }
@@ -43,17 +49,36 @@ static void on_closed(void *owner, struct connection *connection)
 void control_init(struct control *control, struct network *network, uint32_t likely_leader)
 {
     static const struct handler handler = {.message = on_message, .closed = on_closed};
-    const u32_vector *voters = &network->layout->voters;
+
     *control = (struct control){.asked_at = NEVER};
-    link_init(&control->link, network, SERVICE_CATALOGUE, &handler, control, voters->items,
-              voters->count);
-    link_prefer(&control->link, likely_leader);
+    link_init(&control->link, network, SERVICE_CATALOGUE, &handler, control, LINK_TO_VOTERS, 0);
+    control->link.target = likely_leader;
 }
 
 void control_ask(struct control *control, struct question *question)
 {
+    struct message *message = &question->message;
+    uint64_t request = random_next(&control->link.network->random) | 1;
+    if (message->type == MSG_CHANGE)
+        message->change.request = request;
+    else if (message->type == MSG_CLAIM)
+        message->claim.request = request;
+    else if (message->type == MSG_BOOKMARK && message->bookmark.epoch == 0)
+        message->bookmark.request = request;
     question->began_at = control->link.network->clock.now;
     vector_push(&control->questions, question);
+}
+
+void control_withdraw(struct control *control, const struct question *question)
+{
+    for (size_t at = 0; at < control->questions.count; at++)
+        if (control->questions.items[at] == question)
+            finish(control, at);
+}
+
+static bool is_read(enum message_type type)
+{
+    return type == MSG_TAIL || type == MSG_CHECK_CLAIM || type == MSG_LIST_BOOKMARKS;
 }
 
 static void expire(struct control *control)
@@ -63,10 +88,10 @@ static void expire(struct control *control)
         struct question *question = control->questions.items[at];
         if (!clock_waited(&control->link.network->clock, question->began_at, question->timeout))
             continue;
-        bool is_unknown = question->message.type == MSG_TRIM && question->was_ever_asked;
+        bool is_unknown = !is_read(question->message.type) && question->was_ever_asked;
         error_set(&question->error, is_unknown ? ERROR_UNKNOWN : ERROR_UNAVAILABLE,
                   "no ordering leader answered%s; a majority of the ordering nodes must be up (%s)",
-                  is_unknown ? ", so the trim may or may not take effect" : "",
+                  is_unknown ? ", so the change may or may not take effect" : "",
                   cause->code ? cause->message : "timed out");
         finish(control, at);
     }
@@ -94,6 +119,7 @@ void control_advance(struct control *control)
     link_advance(&control->link);
     if (control->link.connection && control->asked_at == NEVER)
         ask_first(control);
+    link_watch(&control->link, QUIET_BRIEFLY);
     if (control->asked_at != NEVER &&
         clock_due(&control->link.network->clock, control->asked_at + PATIENCE))
         link_close(&control->link);

@@ -22,6 +22,9 @@ typedef enum cutlog_status {
     CUTLOG_TRIMMED,     /* The records have been deleted. */
     CUTLOG_DAMAGED,     /* No server has a good copy. */
     CUTLOG_NOT_FOUND,   /* The position is beyond the tail, or the cluster is gone. */
+    CUTLOG_FULL,        /* Refused: too many of the disks are full. */
+    CUTLOG_CONFLICT,    /* Refused: a claim is at another epoch, or a hold is in the way. */
+
     /* From cutlog_next alone, and not errors: */
     CUTLOG_END,
     CUTLOG_TIMEOUT,
@@ -46,9 +49,12 @@ typedef struct cutlog_record {
 typedef struct cutlog_options {
     uint32_t timeout_ms; /* How long a call waits without progress: 30 s. */
     size_t window_bytes; /* Appended but not yet acknowledged, before appends block: 16 MiB. */
-    /* Picks the shard, from 0, for CUTLOG_ANY_SHARD. By default a client keeps to a random one. */
+    /* Picks the shard, from 0, for CUTLOG_ANY_SHARD. By default a client keeps to one. */
     int (*place)(void *context, const cutlog_record *records, size_t count, int shard_count);
     void *place_context;
+    /* Makes every append under this claim: none is stored once the claim has left this epoch. */
+    const char *claim;
+    uint64_t claim_epoch;
 } cutlog_options;
 
 typedef struct cutlog cutlog;
@@ -61,6 +67,7 @@ cutlog_status cutlog_open(const char *url, const cutlog_options *options, cutlog
  * first. Takes NULL. */
 void cutlog_close(cutlog *log);
 
+/* Shards are numbered from 0. Appends to one that has been finalized go to another. */
 int cutlog_shard_count(const cutlog *log);
 
 #define CUTLOG_ANY_SHARD (-1)
@@ -86,7 +93,8 @@ cutlog_status cutlog_flush(cutlog *log);
 /* The last position, or 0. It covers every append that was acknowledged before the call. */
 cutlog_status cutlog_tail(cutlog *log, uint64_t *tail);
 
-/* Deletes the records below a position: of one topic, or of all if `topic` is NULL. */
+/* Deletes the records below a position: of one topic, or of all if `topic` is NULL.
+ * CUTLOG_CONFLICT if that would pass a hold. */
 cutlog_status cutlog_trim(cutlog *log, const char *topic, uint64_t before);
 
 /* Reads up to 65,536 positions, in any order. `records` gets an array in the same order, to be
@@ -103,6 +111,11 @@ typedef struct cutlog_query {
     int64_t since, until; /* Times: since <= time < until. */
     bool follow;          /* Wait for new records, and do not end at today's tail. */
     bool system;          /* With no topic, include those that start with "$". */
+
+    /* Reads as a member of this named consumer, from the position that the cluster keeps for it.
+     * `from` counts only if the consumer is new. One member is active, and the others stand by. */
+    const char *consumer;
+    bool hold; /* From now on, refuse trims that would pass the consumer's position. */
 } cutlog_query;
 
 typedef struct cutlog_subscription cutlog_subscription;
@@ -116,18 +129,72 @@ cutlog_status cutlog_subscribe(cutlog *log, const cutlog_query *query,
  * with the first position left in `record->position`. */
 cutlog_status cutlog_next(cutlog_subscription *subscription, cutlog_record *record, int timeout_ms);
 
-/* Takes NULL. */
+/* Takes NULL. A consumer's standby then takes over at once, from the last commit. */
 void cutlog_unsubscribe(cutlog_subscription *subscription);
+
+/* Tells the cluster that all which cutlog_next has given this consumer is dealt with. Both calls
+ * return CUTLOG_CONFLICT once another member has taken over: subscribe again to stand by. */
+cutlog_status cutlog_commit(cutlog_subscription *subscription);
+
+/* False while a consumer's member stands by. */
+bool cutlog_is_active(cutlog_subscription *subscription);
+
+/* These move or forget a consumer's position, and depose its active member. */
+cutlog_status cutlog_seek_consumer(cutlog *log, const char *name, uint64_t position);
+cutlog_status cutlog_delete_consumer(cutlog *log, const char *name);
+
+/* Makes or moves a hold: trims of the topic (NULL: of any) may not pass the position. */
+cutlog_status cutlog_hold(cutlog *log, const char *name, const char *topic, uint64_t position);
+
+/* Deletes a hold, or stops a consumer from holding. */
+cutlog_status cutlog_release_hold(cutlog *log, const char *name);
+
+typedef struct cutlog_bookmark {
+    const char *name;
+    const char *topic; /* NULL for all. */
+    uint64_t position; /* The first that it still wants. */
+    bool holds, is_consumer;
+    bool is_active; /* One of the consumer's members is. */
+} cutlog_bookmark;
+
+/* Lists the holds and consumers, by name. Free `bookmarks` with free(). */
+cutlog_status cutlog_bookmarks(cutlog *log, cutlog_bookmark **bookmarks, size_t *count);
+
+typedef struct cutlog_claim_change {
+    const char *name;  /* Not starting with "$". */
+    uint64_t expected; /* The epoch that it must be at, or 0 if nobody may have it. */
+    /* Up to 64 that its holder may append to. One that ends in "/" allows all that start so. */
+    const char *const *topics;
+    size_t topic_count;
+    bool retire; /* Give the name up, and do not take it. */
+} cutlog_claim_change;
+
+typedef struct cutlog_claim_state {
+    uint64_t epoch;   /* 0 if nobody has it. */
+    uint64_t tail;    /* Nothing of an earlier holder's lies beyond this position. */
+    uint64_t idle_ms; /* Since its holder took or last checked it, or a new leader was elected. */
+} cutlog_claim_state;
+
+/* Takes or retires up to 64 names at once. CUTLOG_CONFLICT, with nothing changed, unless each is
+ * at its expected epoch. `state`, if not NULL, gets the new epoch of those taken. */
+cutlog_status cutlog_claim(cutlog *log, const cutlog_claim_change *changes, size_t count,
+                           cutlog_claim_state *state);
+
+/* Looks a claim up, as it is now. Its holder passes its epoch: that resets the idle time, or
+ * gives CUTLOG_CONFLICT. Others pass 0. `state` may be NULL. */
+cutlog_status cutlog_check_claim(cutlog *log, const char *name, uint64_t epoch,
+                                 cutlog_claim_state *state);
 
 typedef struct cutlog_node {
     int id;
-    const char *address, *directory;
+    const char *address, *directory, *domain;
     bool stores, orders, aggregates; /* Its roles. */
     bool up, leader;
+    bool votes, full, draining;
     int pid; /* 0 unless it is up. */
 } cutlog_node;
 
-/* Asks every node how it is. Free `nodes` with free(); its strings last as long as the client. */
+/* Asks every node how it is. Free `nodes` with free(). */
 cutlog_status cutlog_nodes(cutlog *log, cutlog_node **nodes, size_t *count);
 
 #pragma GCC visibility pop

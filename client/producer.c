@@ -1,5 +1,6 @@
 #include "client/producer.h"
 
+#include "client/routing.h"
 #include "wire/names.h"
 
 /* While fewer batches than this are in flight, a new one goes at once, however small. */
@@ -16,8 +17,7 @@ void producer_init(struct producer *producer, struct network *network, uint64_t 
                                   .id = random_next(&network->random),
                                   .timeout = timeout,
                                   .batch_bytes = batch_bytes,
-                                  .sessions = allocate_zeroed(network->layout->shards.count,
-                                                              sizeof(struct producer_session *)),
+
                                   .progress_at = NEVER};
 }
 
@@ -135,18 +135,18 @@ static void finish_first(struct producer *producer, enum error_code code, uint64
         describe_outcome(&producer->halted, code, &producer->failure);
 }
 
-static void fail_all(struct producer *producer)
+/* Those that were never sent get this code. */
+static void fail_all(struct producer *producer, enum error_code code)
 {
     close_batch(producer);
     while (producer->queue.count > 0)
-        finish_first(producer, producer->sent > 0 ? ERROR_UNKNOWN : ERROR_UNAVAILABLE, 0);
+        finish_first(producer, producer->sent > 0 ? ERROR_UNKNOWN : code, 0);
 }
 
 static bool is_sending(const struct producer_session *session)
 {
     const struct producer *producer = session->producer;
-    return session->is_granted && producer->sent > 0 &&
-           producer->queue.items[0].shard == session->shard;
+    return session->is_granted && producer->sent > 0 && producer->current == session;
 }
 
 static void take_receipts(struct producer *producer, const struct msg_resolved *resolved)
@@ -170,7 +170,7 @@ static void take_receipts(struct producer *producer, const struct msg_resolved *
         }
     }
     if (is_unknown)
-        fail_all(producer);
+        fail_all(producer, ERROR_UNAVAILABLE);
 }
 
 /* Any answer shows that the old session is over. The rest matters only while callers wait. */
@@ -184,7 +184,7 @@ static void on_resolved(struct producer_session *session, const struct msg_resol
     if (producer->sent > 0)
         return;
     producer->unresolved = NULL;
-    link_close(&session->link);
+    link_end(&session->link);
     link_hurry(&session->link);
 }
 
@@ -195,9 +195,34 @@ static bool on_stored(struct producer_session *session, const struct msg_stored 
         if (!is_sending(session) || producer->queue.items[0].sequence != stored->sequence)
             return false;
         finish_first(producer, ERROR_NONE, stored->position);
+        link_hurry(&session->link);
     }
     session->grant.mark = stored->mark;
     return true;
+}
+
+static uint32_t route(struct producer *producer, const struct outgoing *batch)
+{
+    const struct layout *layout = producer->network->layout;
+    struct route *last = &producer->last_route;
+    if (last->layout_version != layout->version || last->number != batch->shard)
+        *last = (struct route){layout->version, batch->shard,
+                               route_append(layout, producer->id, batch->shard)};
+    return last->shard;
+}
+
+/* No other server would say otherwise, so the batch fails once those before it are settled. */
+static void on_refusal(struct producer_session *session, const struct msg_failure *failure)
+{
+    struct producer *producer = session->producer;
+    bool is_of_session = !session->is_granted && producer->sent == 0 && producer->queue.count > 0 &&
+                         !producer->unresolved &&
+                         route(producer, producer->queue.items) == session->shard;
+    if (!failure->request && !is_of_session)
+        return;
+    producer->refused_sequence =
+        failure->request ? failure->request : producer->queue.items[0].sequence;
+    error_set(&producer->refusal, failure->code, "%s", failure->text);
 }
 
 static void on_message(void *owner, struct connection *connection, const struct message *message,
@@ -213,6 +238,7 @@ static void on_message(void *owner, struct connection *connection, const struct 
         session->is_granted = true;
         session->grant = message->granted;
     } else if (message->type == MSG_FAILURE) {
+        on_refusal(session, &message->failure);
         connection_lost(connection, message->failure.text);
     } else if (message->type != MSG_STORED || !session->is_granted ||
                !on_stored(session, &message->stored)) {
@@ -236,17 +262,17 @@ static void on_closed(void *owner, struct connection *connection)
 static struct producer_session *session_for(struct producer *producer, uint32_t shard)
 {
     static const struct handler handler = {.message = on_message, .closed = on_closed};
-    if (producer->sessions[shard])
-        return producer->sessions[shard];
-    struct network *network = producer->network;
-    const uint32_t *servers = network->layout->shards.items[shard].servers;
+    while (producer->sessions.count <= shard)
+        vector_push(&producer->sessions, NULL);
+    if (producer->sessions.items[shard])
+        return producer->sessions.items[shard];
+
     struct producer_session *session = NEW(struct producer_session);
     session->producer = producer;
     session->shard = shard;
-    link_init(&session->link, network, SERVICE_SESSION, &handler, session, servers,
-              network->layout->copies);
-    link_prefer(&session->link, servers[random_below(&network->random, network->layout->copies)]);
-    producer->sessions[shard] = session;
+    link_init(&session->link, producer->network, SERVICE_SESSION, &handler, session, LINK_TO_SHARD,
+              shard);
+    producer->sessions.items[shard] = session;
     return session;
 }
 
@@ -260,14 +286,17 @@ static void begin(struct producer_session *session)
                   MESSAGE(MSG_RESOLVE, .resolve = {session->shard, grant->segment, grant->session,
                                                    producer->id, grant->mark}));
     else
-        link_send(&session->link, MESSAGE(MSG_OPEN_SESSION, .open_session = {session->shard}));
+        link_send(&session->link,
+                  MESSAGE(MSG_OPEN_SESSION, .open_session = {session->shard, producer->claim,
+                                                             producer->claim_epoch}));
 }
 
 static void send_batches(struct producer_session *session)
 {
     struct producer *producer = session->producer;
+    producer->current = session;
     while (producer->sent < producer->queue.count &&
-           producer->queue.items[producer->sent].shard == session->shard &&
+           route(producer, &producer->queue.items[producer->sent]) == session->shard &&
            link_has_room(&session->link, BATCH_BYTES_MAX))
         link_send_with(&session->link, MESSAGE(MSG_APPEND),
                        &producer->queue.items[producer->sent++].bytes, 1);
@@ -278,11 +307,11 @@ static void time_out(struct producer_session *session)
     struct producer *producer = session->producer;
     const struct error *cause = &session->link.last_error;
     error_set(&producer->failure, ERROR_UNAVAILABLE, "shard %u stored nothing for %g s (%s)",
-              session->shard, (double)producer->timeout / SECOND,
-              cause->code ? cause->message : "no answer");
+              layout_shard(producer->network->layout, session->shard)->number,
+              (double)producer->timeout / SECOND, cause->code ? cause->message : "no answer");
     give_up(session);
     link_close(&session->link);
-    fail_all(producer);
+    fail_all(producer, ERROR_UNAVAILABLE);
 }
 
 bool producer_wants_advance(const struct producer *producer)
@@ -290,9 +319,27 @@ bool producer_wants_advance(const struct producer *producer)
     return producer->has_new_batch || producer->queue.count < EAGER_BATCHES;
 }
 
+/* What needs no server's word: a released shard has none, and a refusal has had it. */
+static void settle(struct producer *producer)
+{
+    struct producer_session *lost = producer->unresolved;
+    const struct layout_shard *shard =
+        lost ? layout_shard(producer->network->layout, lost->shard) : NULL;
+    if (shard && shard->state == SHARD_RELEASED)
+        on_resolved(
+            lost, &(struct msg_resolved){.mark = shard->end,
+                                         .complete = lost->grant.mark.offset >= shard->end.offset});
+    if (producer->sent == 0 && producer->queue.count > 0 &&
+        producer->queue.items[0].sequence == producer->refused_sequence) {
+        producer->failure = producer->refusal;
+        fail_all(producer, producer->refusal.code);
+    }
+}
+
 void producer_advance(struct producer *producer)
 {
     struct clock *clock = &producer->network->clock;
+    settle(producer);
     if (producer->queue.count < EAGER_BATCHES)
         close_batch(producer);
     producer->has_new_batch = false;
@@ -303,9 +350,10 @@ void producer_advance(struct producer *producer)
     if (producer->progress_at == NEVER)
         producer->progress_at = producer->attempt_at = clock->now;
 
-    struct producer_session *session = producer->unresolved
-                                           ? producer->unresolved
-                                           : session_for(producer, producer->queue.items[0].shard);
+    struct producer_session *session =
+        producer->unresolved ? producer->unresolved
+        : producer->sent > 0 ? producer->current
+                             : session_for(producer, route(producer, producer->queue.items));
     if (clock_waited(clock, producer->progress_at, producer->timeout)) {
         time_out(session);
         producer->progress_at = NEVER;
@@ -315,6 +363,7 @@ void producer_advance(struct producer *producer)
         begin(session);
     if (session->is_granted)
         send_batches(session);
+    link_watch(&session->link, QUIET_BRIEFLY);
     if (clock_waited(clock, producer->attempt_at, PATIENCE))
         link_close(&session->link);
 }
@@ -333,12 +382,12 @@ void outgoing_complete(struct outgoing *batch)
 
 void producer_free(struct producer *producer)
 {
-    fail_all(producer);
+    fail_all(producer, ERROR_UNAVAILABLE);
     vector_each (batch, &producer->finished)
         vector_free(&batch->completions);
     vector_free(&producer->finished);
     vector_free(&producer->queue);
-    for (size_t shard = 0; shard < producer->network->layout->shards.count; shard++)
-        free(producer->sessions[shard]);
-    free(producer->sessions);
+    vector_each (session, &producer->sessions)
+        free(*session);
+    vector_free(&producer->sessions);
 }

@@ -18,7 +18,7 @@ struct completion {
 
 struct outgoing {
     struct slice bytes;
-    uint32_t shard;
+    uint32_t shard;                        /* The number that was asked for, or NO_SHARD. */
     VECTOR(struct completion) completions; /* Cover its records, in order. */
     size_t weight;                         /* Against the window. */
     bool pipelined;
@@ -42,7 +42,10 @@ struct producer {
     struct network *network;
     uint64_t id, last_sequence, timeout;
     size_t batch_bytes;
-    struct producer_session **sessions; /* By shard, each made when first used. */
+    const char *claim; /* Optional, and borrowed. */
+    uint64_t claim_epoch;
+    VECTOR(struct producer_session *) sessions; /* By shard, each made when first used. */
+    struct producer_session *current;           /* That has batches in flight, if any has. */
     struct producer_session *unresolved;
 
     struct batch_builder builder;
@@ -51,6 +54,12 @@ struct producer {
     size_t sent; /* How many of the queue have been sent in the current session. */
     bool has_new_batch;
     uint64_t progress_at, attempt_at;
+    struct route {
+        uint64_t layout_version;
+        uint32_t number, shard;
+    } last_route;
+    uint64_t refused_sequence; /* A server will not take this batch, */
+    struct error refusal;      /* for this reason. */
 
     outgoing_vector finished; /* For the owner to take, and to pass to outgoing_complete. */
     size_t weight;            /* Of all that was appended. The owner subtracts what it completes. */

@@ -62,8 +62,9 @@ static cutlog_status fetch(cutlog *log, const u64_vector *sorted, struct copies 
                   last > now.tail ? last : 0, now.tail);
         return CUTLOG_NOT_FOUND;
     }
-    cutlog_subscription *subscription = subscription_start(
-        log, (struct reader_plan){{.system = true}, SPAN_OF(sorted), last + 1, now.version});
+    cutlog_subscription *subscription = subscription_create(log);
+    subscription_read(subscription,
+                      (struct reader_plan){{.system = true}, SPAN_OF(sorted), last + 1}, &now);
     cutlog_record record;
     cutlog_status status;
     while ((status = cutlog_next(subscription, &record, -1)) == CUTLOG_OK)

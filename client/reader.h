@@ -15,7 +15,8 @@ struct queued_section {
 
 struct shard_stream {
     struct reader *reader;
-    uint32_t shard;
+    uint64_t first, end; /* The positions between which it can have records. */
+    bool is_released;    /* Then its link goes to an open shard, which will say what is trimmed. */
     struct link link;
     VECTOR(struct queued_section) queue;
     size_t queued_bytes;
@@ -38,12 +39,14 @@ struct reader_plan {
 
 struct reader {
     struct network *network;
-    VECTOR(struct shard_stream) streams;
+    VECTOR(struct shard_stream *) streams; /* By shard. */
+    uint64_t layout_version;
     struct reader_plan plan;
-    uint64_t next;     /* The lowest position not yet passed. */
-    size_t wanted;     /* The next of the plan's positions. */
-    uint64_t gap_from; /* Of trimmed positions not yet reported, or 0. */
-    uint64_t trimmed;  /* No hole lies above this. */
+    uint64_t next;       /* The lowest position not yet passed. */
+    uint64_t stopped_at; /* What that was, if the query's `until` has been met. */
+    size_t wanted;       /* The next of the plan's positions. */
+    uint64_t gap_from;   /* Of trimmed positions not yet reported, or 0. */
+    uint64_t trimmed;    /* No hole lies above this. */
     bool has_begun;
     struct queued_section current; /* Its place's position moves with its records. */
     const char *tags[TAGS_MAX];
@@ -55,6 +58,16 @@ void reader_start(struct reader *reader, const struct reader_plan *plan);
 /* Connections whose subscriptions have run out are kept for the next start. */
 void reader_stop(struct reader *reader);
 void reader_advance(struct reader *reader);
+
+/* Call before trusting any watermark: it may assume a shard that has just been added. */
+void reader_follow_layout(struct reader *reader);
+/* The lowest position at which this shard may still have something for us. */
+uint64_t stream_frontier(const struct shard_stream *stream);
+
+/* Where a later read would go on from. */
+uint64_t reader_position(const struct reader *reader);
+/* Why the next position has not come. */
+void reader_explain_wait(const struct reader *reader, struct error *error);
 
 /* As cutlog_next, with no waiting: after CUTLOG_TIMEOUT, settle the network and wait. */
 cutlog_status reader_next(struct reader *reader, cutlog_record *record, struct error *error);

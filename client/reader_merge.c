@@ -49,12 +49,6 @@ static bool next_in_section(struct reader *reader, cutlog_record *out)
     return false;
 }
 
-/* The lowest position at which this shard may still have something for us. */
-static uint64_t frontier_of(const struct shard_stream *stream)
-{
-    return stream->queue.count > 0 ? stream->queue.items[0].place.first : stream->watermark;
-}
-
 static cutlog_status fail_trimmed(const struct reader *reader, uint64_t first,
                                   cutlog_record *record, struct error *error)
 {
@@ -91,8 +85,10 @@ static void take_section(struct reader *reader, struct shard_stream *stream)
     stream->queued_bytes -= reader->current.section.whole.size;
     reader->has_begun = true;
     int64_t until = reader->plan.query.until;
-    if (until && reader->current.place.time >= until)
+    if (until && reader->current.place.time >= until) {
+        reader->stopped_at = reader->next;
         reader->next = UINT64_MAX;
+    }
 }
 
 static cutlog_status report_gap(struct reader *reader, cutlog_record *record)
@@ -108,8 +104,9 @@ static cutlog_status report_gap(struct reader *reader, cutlog_record *record)
 static cutlog_status explain_wait(struct reader *reader, cutlog_record *record, struct error *error)
 {
     unsigned all_replicas = (1U << reader->network->layout->copies) - 1;
-    vector_each (stream, &reader->streams) {
-        if (frontier_of(stream) > reader->next)
+    vector_each (item, &reader->streams) {
+        struct shard_stream *stream = *item;
+        if (stream_frontier(stream) > reader->next)
             continue;
         if (stream->trimmed_before > reader->next) {
             if (reader->plan.query.from || reader->plan.positions.count || reader->has_begun)
@@ -129,11 +126,13 @@ static cutlog_status explain_wait(struct reader *reader, cutlog_record *record, 
 /* Makes the section with the next position current, or moves that position on. */
 static cutlog_status step(struct reader *reader, cutlog_record *record, struct error *error)
 {
+    reader_follow_layout(reader);
     uint64_t frontier = reader->plan.end;
     struct shard_stream *ready = NULL;
-    vector_each (stream, &reader->streams) {
-        frontier = MIN(frontier, frontier_of(stream));
-        if (stream->queue.count > 0 && frontier_of(stream) <= reader->next)
+    vector_each (item, &reader->streams) {
+        struct shard_stream *stream = *item;
+        frontier = MIN(frontier, stream_frontier(stream));
+        if (stream->queue.count > 0 && stream_frontier(stream) <= reader->next)
             ready = stream;
     }
     if (frontier > reader->next)
@@ -155,4 +154,11 @@ cutlog_status reader_next(struct reader *reader, cutlog_record *record, struct e
     while (status == CUTLOG_OK && !next_in_section(reader, record))
         status = step(reader, record, error);
     return status;
+}
+
+uint64_t reader_position(const struct reader *reader)
+{
+    if (reader->gap_from)
+        return reader->gap_from;
+    return reader->next == UINT64_MAX ? reader->stopped_at : reader->next;
 }

@@ -1,5 +1,6 @@
 /* One subscription for each shard, moved between replicas until one of them serves it. */
 #include "client/reader.h"
+#include "client/routing.h"
 
 #define QUEUED_BYTES_MAX (2 * MIB)
 /* A replica that for this long neither moves on nor shows that it is at the tail is left. */
@@ -33,8 +34,10 @@ static void on_delivery(struct shard_stream *stream, const struct msg_delivery *
         connection_lost(stream->link.connection, "it sent damaged records");
         return;
     }
-    if (delivery->watermark > stream->watermark)
+    if (delivery->watermark > stream->watermark) {
         stream->hopeless_replicas = 0;
+        link_hurry(&stream->link);
+    }
     if (delivery->watermark > MIN(stream->watermark, delivery->tail))
         stream->healthy_at = reader->network->clock.now;
     stream->watermark = MAX(stream->watermark, delivery->watermark);
@@ -70,8 +73,11 @@ static void on_closed(void *owner, struct connection *connection)
 {
     struct shard_stream *stream = owner;
     stream->is_subscribed = false;
-    if (connection->reason.code == ERROR_DAMAGED || connection->reason.code == ERROR_NOT_FOUND) {
-        stream->hopeless_replicas |= 1U << stream->link.turn;
+    int column =
+        layout_column(connection->network->layout, stream->link.shard, stream->link.target);
+    if (column >= 0 &&
+        (connection->reason.code == ERROR_DAMAGED || connection->reason.code == ERROR_NOT_FOUND)) {
+        stream->hopeless_replicas |= 1U << column;
         stream->hopeless = connection->reason;
     }
 }
@@ -83,16 +89,61 @@ static bool has_room(void *owner)
 
 void reader_init(struct reader *reader, struct network *network)
 {
-    static const struct handler handler = {on_message, on_closed, has_room};
-    const struct layout *layout = network->layout;
     *reader = (struct reader){.network = network};
-    for (uint32_t shard = 0; shard < layout->shards.count; shard++)
-        vector_push(&reader->streams, (struct shard_stream){.reader = reader, .shard = shard});
-    vector_each (stream, &reader->streams) {
-        const uint32_t *servers = layout->shards.items[stream->shard].servers;
-        link_init(&stream->link, network, SERVICE_READ, &handler, stream, servers, layout->copies);
-        link_prefer(&stream->link, servers[random_below(&network->random, layout->copies)]);
+}
+
+static void rewind_stream(struct shard_stream *stream)
+{
+    link_hurry(&stream->link);
+    stream->watermark = MAX(stream->reader->next, stream->first);
+    stream->trimmed_before = stream->hopeless_replicas = 0;
+}
+
+static void add_stream(struct reader *reader, uint32_t shard)
+{
+    static const struct handler handler = {on_message, on_closed, has_room};
+    struct shard_stream *stream = NEW(struct shard_stream);
+    stream->reader = reader;
+    stream->first = layout_shard(reader->network->layout, shard)->first;
+    link_init(&stream->link, reader->network, SERVICE_READ, &handler, stream, LINK_TO_SHARD, shard);
+    rewind_stream(stream);
+    vector_push(&reader->streams, stream);
+}
+
+void reader_follow_layout(struct reader *reader)
+{
+    const struct layout *layout = reader->network->layout;
+    if (reader->layout_version == layout->version)
+        return;
+    reader->layout_version = layout->version;
+    uint32_t witness = route_append(layout, 0, NO_SHARD);
+    for (uint32_t id = 0; id < layout->shards.count; id++) {
+        if (id == reader->streams.count)
+            add_stream(reader, id);
+        const struct layout_shard *shard = layout_shard(layout, id);
+        struct shard_stream *stream = reader->streams.items[id];
+        stream->end = shard->state == SHARD_OPEN ? UINT64_MAX
+                      : shard->end.offset > 0    ? shard->end.position
+                                                 : 0;
+        stream->is_released = shard->state == SHARD_RELEASED;
+        stream->hopeless_replicas = 0;
+        if (stream->is_released && stream->link.shard != witness) {
+            link_end(&stream->link);
+            stream->link.shard = witness;
+        }
     }
+}
+
+static bool is_exhausted(const struct shard_stream *stream)
+{
+    return MAX(stream->watermark, stream->reader->next) >= stream->end;
+}
+
+uint64_t stream_frontier(const struct shard_stream *stream)
+{
+    if (stream->queue.count > 0)
+        return stream->queue.items[0].place.first;
+    return is_exhausted(stream) ? UINT64_MAX : stream->watermark;
 }
 
 void reader_start(struct reader *reader, const struct reader_plan *plan)
@@ -101,18 +152,17 @@ void reader_start(struct reader *reader, const struct reader_plan *plan)
     reader->next = plan->positions.count ? plan->positions.items[0] : MAX(plan->query.from, 1);
     reader->wanted = reader->gap_from = 0;
     reader->has_begun = false;
-    vector_each (stream, &reader->streams) {
-        link_hurry(&stream->link);
-        stream->watermark = reader->next;
-        stream->trimmed_before = stream->hopeless_replicas = 0;
-    }
+    reader_follow_layout(reader);
+    vector_each (stream, &reader->streams)
+        rewind_stream(*stream);
 }
 
 void reader_stop(struct reader *reader)
 {
     slice_release(&reader->current.section.whole);
     reader->current = (struct queued_section){0};
-    vector_each (stream, &reader->streams) {
+    vector_each (item, &reader->streams) {
+        struct shard_stream *stream = *item;
         vector_each (queued, &stream->queue)
             slice_release(&queued->section.whole);
         stream->queue.count = stream->queued_bytes = 0;
@@ -129,44 +179,72 @@ static void subscribe(struct shard_stream *stream)
 {
     const struct reader *reader = stream->reader;
     const struct reader_plan *plan = &reader->plan;
+    uint64_t version =
+        stream->is_released ? MAX(plan->version, reader->layout_version) : plan->version;
     stream->is_subscribed = true;
     stream->healthy_at = reader->network->clock.now;
     stream->watermark = MAX(stream->watermark, reader->next);
     link_send(&stream->link,
-              MESSAGE(MSG_SUBSCRIBE, .subscribe = {++stream->request, stream->shard, plan->version,
+              MESSAGE(MSG_SUBSCRIBE, .subscribe = {++stream->request, stream->link.shard, version,
                                                    stream->watermark, plan->end, plan->query.since,
                                                    plan->query.topic, SPAN_OF(&plan->positions)}));
 }
 
+static void advance_stream(struct shard_stream *stream)
+{
+    const struct reader *reader = stream->reader;
+    struct clock *clock = &reader->network->clock;
+    if (is_exhausted(stream)) {
+        link_close(&stream->link);
+        return;
+    }
+    /* A refusal stands until the other shards' records have taken us past the trim. */
+    if (reader->next < stream->first || MAX(stream->watermark, reader->next) >= reader->plan.end ||
+        stream->trimmed_before > reader->next)
+        return;
+    link_advance(&stream->link);
+    if (!stream->link.connection)
+        return;
+    if (!stream->is_subscribed)
+        subscribe(stream);
+    link_watch(&stream->link, SUSPECT_AFTER);
+
+    /* A program that reads slowly is no fault of the replica's. */
+    const struct connection *connection = stream->link.connection;
+    if (connection->stalled)
+        stream->healthy_at = clock->now;
+    else if (connection->inbox.large.owner)
+        stream->healthy_at = MAX(stream->healthy_at, connection->heard_at);
+    if (clock_due(clock, stream->healthy_at + PATIENCE))
+        connection_lost(stream->link.connection, "it is silent, or cannot catch up with the log");
+}
+
 void reader_advance(struct reader *reader)
 {
-    struct clock *clock = &reader->network->clock;
-    vector_each (stream, &reader->streams) {
-        /* A refusal stands until the other shards' records have taken us past the trim. */
-        if (MAX(stream->watermark, reader->next) >= reader->plan.end ||
-            stream->trimmed_before > reader->next)
-            continue;
-        link_advance(&stream->link);
-        if (!stream->link.connection)
-            continue;
-        if (!stream->is_subscribed)
-            subscribe(stream);
-        /* A program that reads slowly is no fault of the replica's. */
-        const struct connection *connection = stream->link.connection;
-        if (connection->stalled)
-            stream->healthy_at = clock->now;
-        else if (connection->inbox.large.owner)
-            stream->healthy_at = MAX(stream->healthy_at, connection->heard_at);
-        if (clock_due(clock, stream->healthy_at + PATIENCE))
-            connection_lost(stream->link.connection,
-                            "it is silent, or cannot catch up with the log");
-    }
+    reader_follow_layout(reader);
+    vector_each (stream, &reader->streams)
+        advance_stream(*stream);
+}
+
+void reader_explain_wait(const struct reader *reader, struct error *error)
+{
+    const struct shard_stream *slowest = reader->streams.items[0];
+    vector_each (stream, &reader->streams)
+        if (stream_frontier(*stream) < stream_frontier(slowest))
+            slowest = *stream;
+    const struct error *cause =
+        slowest->hopeless_replicas ? &slowest->hopeless : &slowest->link.last_error;
+    error_set(error, ERROR_UNAVAILABLE, "no server of shard %u can be read (%s)",
+              layout_shard(reader->network->layout, slowest->link.shard)->number,
+              cause->code ? cause->message : "no answer");
 }
 
 void reader_free(struct reader *reader)
 {
     reader_stop(reader);
-    vector_each (stream, &reader->streams)
-        vector_free(&stream->queue);
+    vector_each (stream, &reader->streams) {
+        vector_free(&(*stream)->queue);
+        free(*stream);
+    }
     vector_free(&reader->streams);
 }

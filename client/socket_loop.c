@@ -104,8 +104,8 @@ static bool receive(struct tcp_socket *tcp)
     return size > 0;
 }
 
-void socket_loop_init(struct socket_loop *loop, const struct layout *layout,
-                      void (*advance)(void *owner), void *owner)
+void socket_loop_init(struct socket_loop *loop, struct layout *layout, void (*advance)(void *owner),
+                      void *owner)
 {
     *loop = (struct socket_loop){.network = {.random = {system_random()},
                                              .transport = &loop->transport,

@@ -20,8 +20,8 @@ struct socket_loop {
     uint64_t sleeping_until; /* 0 while no thread waits in socket_loop_turn. */
 };
 
-void socket_loop_init(struct socket_loop *loop, const struct layout *layout,
-                      void (*advance)(void *owner), void *owner);
+void socket_loop_init(struct socket_loop *loop, struct layout *layout, void (*advance)(void *owner),
+                      void *owner);
 bool socket_loop_share(struct socket_loop *loop, pthread_mutex_t *lock, struct error *error);
 void socket_loop_free(struct socket_loop *loop);
 

@@ -2,6 +2,7 @@
  * drives: records pass through no lock and no other thread. */
 #include "client/subscription.h"
 
+#include "client/admin.h"
 #include "runtime/system.h"
 #include "wire/names.h"
 
@@ -10,7 +11,7 @@ static void advance(void *owner)
     reader_advance(&((cutlog_subscription *)owner)->reader);
 }
 
-static cutlog_subscription *take_spare_or_create(cutlog *log)
+cutlog_subscription *subscription_create(cutlog *log)
 {
     pthread_mutex_lock(&log->lock);
     cutlog_subscription *subscription = log->spare;
@@ -20,35 +21,51 @@ static cutlog_subscription *take_spare_or_create(cutlog *log)
         return subscription;
     subscription = NEW(cutlog_subscription);
     subscription->log = log;
-    socket_loop_init(&subscription->loop, &log->layout, advance, subscription);
+    admin_layout(log, &subscription->layout);
+    socket_loop_init(&subscription->loop, &subscription->layout, advance, subscription);
     reader_init(&subscription->reader, &subscription->loop.network);
     return subscription;
 }
 
 static const char *own(cutlog_subscription *subscription, const char *name)
 {
+    if (!name)
+        return NULL;
     vector_push(&subscription->names, copy_string(name));
     return vector_last(&subscription->names);
 }
 
-cutlog_subscription *subscription_start(cutlog *log, struct reader_plan plan)
+void subscription_read(cutlog_subscription *subscription, struct reader_plan plan,
+                       const struct msg_answer *now)
 {
-    cutlog_subscription *subscription = take_spare_or_create(log);
-    if (plan.query.topic)
-        plan.query.topic = own(subscription, plan.query.topic);
-    for (size_t i = 0; i < plan.query.tag_count; i++)
-        subscription->tags[i] = own(subscription, plan.query.tags[i]);
-    plan.query.tags = subscription->tags;
+    cutlog *log = subscription->log;
+    pthread_mutex_lock(&log->lock);
+    network_learn_layout(&subscription->loop.network, &log->layout);
+    pthread_mutex_unlock(&log->lock);
+    if (!plan.end)
+        plan.end = plan.query.follow ? UINT64_MAX : now->tail + 1;
+    plan.version = now->version;
     subscription->waited = 0;
     reader_start(&subscription->reader, &plan);
-    return subscription;
+}
+
+static void own_query(cutlog_subscription *subscription, cutlog_query *query)
+{
+    query->topic = own(subscription, query->topic);
+    query->consumer = own(subscription, query->consumer);
+    for (size_t i = 0; i < query->tag_count; i++)
+        subscription->tags[i] = own(subscription, query->tags[i]);
+    query->tags = subscription->tags;
 }
 
 static bool query_is_valid(const cutlog_query *query, struct error *error)
 {
     struct record tags = {.tags = query->tags, .tag_count = query->tag_count};
     return (!query->topic || name_is_valid("topic", query->topic, error)) &&
-           record_is_within_limits(&tags, error);
+           record_is_within_limits(&tags, error) &&
+           (query->consumer ? name_is_valid("consumer's name", query->consumer, error)
+                            : !query->hold || FAIL(error, ERROR_INVALID,
+                                                   "only a named consumer can hold the log"));
 }
 
 cutlog_status cutlog_subscribe(cutlog *log, const cutlog_query *query,
@@ -59,24 +76,23 @@ cutlog_status cutlog_subscribe(cutlog *log, const cutlog_query *query,
     struct msg_answer now;
     if (!query_is_valid(&plan.query, client_error()) || !client_ask(log, MESSAGE(MSG_TAIL), &now))
         return client_failure();
-    plan.end = plan.query.follow ? UINT64_MAX : now.tail + 1;
-    plan.version = now.version;
-    *subscription = subscription_start(log, plan);
-    return CUTLOG_OK;
+    cutlog_subscription *created = subscription_create(log);
+    own_query(created, &plan.query);
+    cutlog_status status = CUTLOG_OK;
+    if (plan.query.consumer)
+        status = membership_begin(created, plan);
+    else
+        subscription_read(created, plan, &now);
+    if (status == CUTLOG_OK)
+        *subscription = created;
+    else
+        cutlog_unsubscribe(created);
+    return status;
 }
 
-static cutlog_status fail_unavailable(const cutlog_subscription *subscription)
+uint64_t deadline_after(int timeout_ms)
 {
-    const struct reader *reader = &subscription->reader;
-    const struct shard_stream *slowest = reader->streams.items;
-    vector_each (stream, &reader->streams)
-        if (stream->watermark < slowest->watermark)
-            slowest = stream;
-    const struct error *cause =
-        slowest->hopeless_replicas ? &slowest->hopeless : &slowest->link.last_error;
-    error_set(client_error(), ERROR_UNAVAILABLE, "no server of shard %u can be read (%s)",
-              slowest->shard, cause->code ? cause->message : "no answer");
-    return CUTLOG_UNAVAILABLE;
+    return timeout_ms < 0 ? NEVER : system_now() + (uint64_t)timeout_ms * MILLISECOND;
 }
 
 static cutlog_status wait_for_next(cutlog_subscription *subscription, cutlog_record *record,
@@ -85,7 +101,7 @@ static cutlog_status wait_for_next(cutlog_subscription *subscription, cutlog_rec
     struct reader *reader = &subscription->reader;
     struct socket_loop *loop = &subscription->loop;
     uint64_t now = system_now();
-    uint64_t deadline = timeout_ms < 0 ? NEVER : now + (uint64_t)timeout_ms * MILLISECOND;
+    uint64_t deadline = deadline_after(timeout_ms);
     cutlog_status status;
     bool is_arriving; /* Even with no time to wait, what the socket holds is worth taking. */
     do {
@@ -100,8 +116,10 @@ static cutlog_status wait_for_next(cutlog_subscription *subscription, cutlog_rec
                                    : 0;
         is_arriving &= subscription->is_settled;
         now = loop->network.clock.now;
-        if (!reader->plan.query.follow && subscription->waited > subscription->log->timeout)
-            return fail_unavailable(subscription);
+        if (!reader->plan.query.follow && subscription->waited > subscription->log->timeout) {
+            reader_explain_wait(reader, client_error());
+            return client_failure();
+        }
     } while (status == CUTLOG_TIMEOUT && (now < deadline || is_arriving));
     return status;
 }
@@ -110,7 +128,11 @@ cutlog_status cutlog_next(cutlog_subscription *subscription, cutlog_record *reco
 {
     if (!client_is_usable(subscription->log, false))
         return client_failure();
-    cutlog_status status = reader_next(&subscription->reader, record, client_error());
+    cutlog_status status =
+        subscription->membership ? membership_check(subscription, timeout_ms) : CUTLOG_OK;
+    if (status != CUTLOG_OK)
+        return status;
+    status = reader_next(&subscription->reader, record, client_error());
     return status == CUTLOG_TIMEOUT ? wait_for_next(subscription, record, timeout_ms) : status;
 }
 
@@ -118,6 +140,8 @@ void cutlog_unsubscribe(cutlog_subscription *subscription)
 {
     if (!subscription || client_is_inherited(subscription->log))
         return;
+    if (subscription->membership)
+        membership_end(subscription);
     reader_stop(&subscription->reader);
     socket_loop_settle(&subscription->loop);
     subscription->is_settled = false;
@@ -139,5 +163,6 @@ void subscription_destroy(cutlog_subscription *subscription)
         return;
     socket_loop_free(&subscription->loop);
     reader_free(&subscription->reader);
+    layout_free(&subscription->layout);
     free(subscription);
 }

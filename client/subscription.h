@@ -1,10 +1,21 @@
 #pragma once
 
 #include "client/client.h"
+#include "client/consumer.h"
 #include "client/reader.h"
+
+/* A subscription's part in a named consumer. */
+struct membership {
+    struct consumer consumer;          /* Under the client's lock. */
+    _Atomic enum consumer_state state; /* A copy, for reading without it. */
+    struct reader_plan plan;
+    uint64_t committed; /* 0 until it has begun to read. */
+};
 
 struct cutlog_subscription {
     cutlog *log;
+    struct membership *membership;
+    struct layout layout;
     struct socket_loop loop;
     struct reader reader;
     VECTOR(char *) names; /* Copies of the query's. */
@@ -13,8 +24,23 @@ struct cutlog_subscription {
     uint64_t waited; /* Inside cutlog_next, since the position last moved. */
 };
 
-/* Copies the plan's query, but borrows its positions. */
-cutlog_subscription *subscription_start(cutlog *log, struct reader_plan plan);
+cutlog_subscription *subscription_create(cutlog *log);
+
+/* Starts the reader, as of an answer from the leader. It borrows the plan's strings and positions.
+ * Without an end, the plan goes to the answer's tail. */
+void subscription_read(cutlog_subscription *subscription, struct reader_plan plan,
+                       const struct msg_answer *now);
+
+/* For a timeout as cutlog_next takes it. */
+uint64_t deadline_after(int timeout_ms);
 
 /* Frees one that has been unsubscribed. Takes NULL. */
 void subscription_destroy(cutlog_subscription *subscription);
+
+/* membership.c */
+cutlog_status membership_begin(cutlog_subscription *subscription, struct reader_plan plan);
+/* CUTLOG_OK if the member is active, and so may read. */
+cutlog_status membership_check(cutlog_subscription *subscription, int timeout_ms);
+void membership_end(cutlog_subscription *subscription);
+/* With the client's lock. True if any has changed its state. */
+bool members_advance(cutlog *log);

@@ -1,4 +1,4 @@
-/* The role's state, shared by ordering.c and callers.c. */
+/* The role's state, shared by the files that do its work. */
 #pragma once
 
 #include "ordering/excerpt.h"
@@ -6,21 +6,21 @@
 
 struct caller;
 
-struct writer_presence {
-    uint32_t connections;
-    uint64_t absent_since;
-};
+struct visitor;
 
 struct ordering {
     struct host *host;
     struct paxos *paxos;
     struct catalogue catalogue;
+    uint64_t applied;
     struct ordering_tree tree;
+
+    struct visitor *lobby;
 
     /* The leader's. */
     struct caller *callers;
     VECTOR(struct caller *) waiting;
-    struct writer_presence *presence; /* By node. */
+    uint64_t elected_at, announced_version;
     bool owes_announcement;
     uint64_t next_chores;
 
@@ -31,13 +31,15 @@ struct ordering {
     byte_vector encoded;
 };
 
-/* ordering.c */
-uint64_t ordering_propose(struct ordering *ordering, const struct message *command);
+/* lobby.c */
+void lobby_advance(struct ordering *ordering);
 
 /* callers.c */
 void callers_accept(struct ordering *ordering, struct connection *connection);
 /* `refusal` is NULL if the command took effect. */
 void callers_on_applied(struct ordering *ordering, uint64_t slot, const struct message *command,
-                        const struct error *refusal);
+                        const struct msg_answer *answer, const struct error *refusal);
 void callers_answer_reads(struct ordering *ordering);
+/* Tells storage servers that there is something to sync. */
+void callers_announce_version(struct ordering *ordering);
 void callers_dismiss(struct ordering *ordering);

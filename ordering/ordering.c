@@ -3,26 +3,29 @@
 #include "base/check.h"
 #include "base/memory.h"
 #include "ordering/internal.h"
+#include "ordering/snapshot.h"
 
 /* With one cut on the disks and one on its way, a third would only wait behind them, while the
  * counts in it went stale. */
 enum { CUTS_IN_FLIGHT_MAX = 2 };
 
 #define CHORES_PERIOD (500 * MILLISECOND)
-#define SEAL_AFTER SECOND
 
 static void apply(void *owner, uint64_t slot, struct slice value)
 {
     struct ordering *ordering = owner;
+    ordering->applied = slot;
     if (value.size == 0)
         return;
     struct message command;
+    struct msg_answer answer;
     struct error refusal;
     CHECK(message_decode(value.data, value.size, &command));
-    bool applied = catalogue_apply(&ordering->catalogue, slot, &command, &refusal);
-    if (paxos_is_leading(ordering->paxos)) {
+    bool applied = catalogue_apply(&ordering->catalogue, slot, &command, &answer, &refusal);
+    network_learn_layout(&ordering->host->network, &ordering->catalogue.layout);
+    if (ordering->paxos && paxos_is_leading(ordering->paxos)) {
         ordering->owes_announcement |= applied;
-        callers_on_applied(ordering, slot, &command, applied ? NULL : &refusal);
+        callers_on_applied(ordering, slot, &command, &answer, applied ? NULL : &refusal);
     } else {
         ordering->catalogue.fresh.count = 0;
     }
@@ -36,7 +39,27 @@ static void snapshot(void *owner, byte_vector *out)
 
 static bool restore(void *owner, struct slice bytes)
 {
-    return catalogue_restore(&((struct ordering *)owner)->catalogue, bytes);
+    struct ordering *ordering = owner;
+    if (!catalogue_restore(&ordering->catalogue, bytes))
+        return false;
+    network_learn_layout(&ordering->host->network, &ordering->catalogue.layout);
+    return true;
+}
+
+static size_t voters(void *owner, uint32_t nodes[VOTERS_MAX + 1])
+{
+    return layout_voters(&((struct ordering *)owner)->catalogue.layout, nodes);
+}
+
+static bool is_barrier(struct slice value)
+{
+    struct message command;
+    if (message_peek_type(value.data, value.size) != MSG_CHANGE)
+        return false;
+    CHECK(message_decode(value.data, value.size, &command));
+    bool changes_voters = command.change.kind == CHANGE_SET_VOTE;
+    message_release(&command);
+    return changes_voters;
 }
 
 static void leadership_changed(void *owner)
@@ -52,24 +75,35 @@ static void leadership_changed(void *owner)
     }
     host->note(host, "leads the ordering layer from position %" PRIu64,
                ordering->catalogue.tail + 1);
-    /* Every writer gets a moment to find the new leader. */
-    for (size_t node = 0; node < host->network.layout->nodes.count; node++)
-        ordering->presence[node].absent_since = host->network.clock.now;
+    ordering->elected_at = host->network.clock.now;
     vector_each (shard, &ordering->catalogue.shards)
         vector_each (segment, &shard->segments)
             segment->proposed = segment->facts.count;
 }
 
+bool ordering_create(struct disk *disk, const struct layout *genesis, struct error *error)
+{
+    byte_vector state = {0};
+    struct catalogue catalogue;
+    if (genesis) {
+        catalogue_init(&catalogue, genesis);
+        catalogue_snapshot(&catalogue, &state);
+        catalogue_free(&catalogue);
+    }
+    bool ok = paxos_create(disk, slice_borrow(state.items, state.count), error);
+    vector_free(&state);
+    return ok;
+}
+
 struct ordering *ordering_open(struct host *host, const struct paxos_options *options,
                                struct ordering_tree tree, struct error *error)
 {
-    static const struct paxos_machine machine = {apply, snapshot, restore, leadership_changed};
-    const struct layout *layout = host->network.layout;
+    static const struct paxos_machine machine = {apply,  snapshot,   restore,
+                                                 voters, is_barrier, leadership_changed};
     struct ordering *ordering = NEW(struct ordering);
     ordering->host = host;
     ordering->tree = tree;
-    ordering->presence = allocate_zeroed(layout->nodes.count, sizeof *ordering->presence);
-    catalogue_init(&ordering->catalogue, layout->shards.count);
+
     ordering->paxos = paxos_open(host, options, &machine, ordering, error);
     if (ordering->paxos)
         return ordering;
@@ -87,7 +121,7 @@ void ordering_destroy(struct ordering *ordering)
     vector_free(&ordering->cut_shards);
     vector_free(&ordering->cut_counts);
     vector_free(&ordering->encoded);
-    free(ordering->presence);
+
     free(ordering);
 }
 
@@ -104,7 +138,7 @@ static void add_news(struct ordering *ordering, struct shard_report shard,
 {
     struct catalogue_segment *segment =
         catalogue_find_segment(&ordering->catalogue, shard.shard, count->segment);
-    if (!segment || segment->facts.sealed || count->count <= segment->proposed)
+    if (!segment || count->count <= segment->proposed)
         return;
     segment->proposed = count->count;
     if (ordering->cut_shards.count == 0 || vector_last(&ordering->cut_shards).shard != shard.shard)
@@ -117,7 +151,7 @@ static void add_news(struct ordering *ordering, struct shard_report shard,
 static void propose_cut(struct ordering *ordering)
 {
     struct msg_report report;
-    if (paxos_in_flight(ordering->paxos) >= CUTS_IN_FLIGHT_MAX ||
+    if (!ordering_can_propose(ordering) || paxos_in_flight(ordering->paxos) >= CUTS_IN_FLIGHT_MAX ||
         !ordering->tree.collect(ordering->tree.owner, &report))
         return;
     ordering->cut_shards.count = ordering->cut_counts.count = 0;
@@ -136,7 +170,8 @@ static void announce(struct ordering *ordering)
     struct catalogue *catalogue = &ordering->catalogue;
     ordering->announcement.heads.count = 0;
     for (uint32_t shard = 0; shard < catalogue->shards.count; shard++)
-        excerpt_add_head(&ordering->announcement, catalogue, shard);
+        if (layout_shard(&catalogue->layout, shard)->state == SHARD_OPEN)
+            excerpt_add_head(&ordering->announcement, catalogue, shard);
     struct msg_ordered ordered = excerpt_message(&ordering->announcement, catalogue);
     ordered.runs.items = catalogue->fresh.items;
     ordered.runs.count = catalogue->fresh.count;
@@ -145,62 +180,54 @@ static void announce(struct ordering *ordering)
     ordering->owes_announcement = false;
 }
 
-/* Until its segment is sealed, a lost writer's producers cannot learn what became of their
- * appends. A mistake here is safe: the writer opens another. */
-static void seal_for_absent_writers(struct ordering *ordering)
-{
-    struct host *host = ordering->host;
-    vector_each (shard, &ordering->catalogue.shards) {
-        vector_each (segment, &shard->segments) {
-            const struct segment_facts *facts = &segment->facts;
-            const struct writer_presence *writer = &ordering->presence[facts->writer];
-            if (facts->sealed || writer->connections > 0 ||
-                host->network.clock.now - writer->absent_since < SEAL_AFTER)
-                continue;
-            host->note(host, "node %u is absent: sealing its segment in shard %" PRIu32,
-                       facts->writer, facts->shard);
-            ordering_propose(ordering, MESSAGE(MSG_SEAL, .seal = {facts->shard, facts->id}));
-        }
-    }
-}
-
 void ordering_advance(struct ordering *ordering)
 {
     paxos_advance(ordering->paxos);
-    if (paxos_is_leading(ordering->paxos)) {
-        if (clock_every(&ordering->host->network.clock, &ordering->next_chores, CHORES_PERIOD)) {
-            seal_for_absent_writers(ordering);
-            /* A server that missed the last cut of a burst has no other way to notice. */
-            ordering->owes_announcement = true;
-        }
-        if (ordering->owes_announcement)
-            announce(ordering);
-        callers_answer_reads(ordering);
-        propose_cut(ordering);
-    }
+    lobby_advance(ordering);
+    if (!paxos_is_leading(ordering->paxos))
+        return;
+    /* A server that missed the last cut of a burst has no other way to notice. */
+    if (clock_every(&ordering->host->network.clock, &ordering->next_chores, CHORES_PERIOD) ||
+        ordering->owes_announcement)
+        announce(ordering);
+    callers_answer_reads(ordering);
+    if (ordering->announced_version != ordering->catalogue.version)
+        callers_announce_version(ordering);
+    ordering->announced_version = ordering->catalogue.version;
+}
+
+void ordering_flush(struct ordering *ordering)
+{
+    propose_cut(ordering);
     paxos_flush(ordering->paxos);
 }
 
-bool ordering_leads_or_redirects(struct ordering *ordering, struct connection *connection)
+bool ordering_can_propose(const struct ordering *ordering)
 {
-    if (paxos_is_leading(ordering->paxos))
-        return true;
-    connection_close_with(connection,
-                          MESSAGE(MSG_REDIRECT, .redirect = {ordering_leader(ordering)}));
-    return false;
+    return paxos_is_leading(ordering->paxos) && paxos_can_propose(ordering->paxos);
+}
+
+uint64_t ordering_applied(const struct ordering *ordering)
+{
+    return ordering->applied;
+}
+
+const struct paxos *ordering_paxos(const struct ordering *ordering)
+{
+    return ordering->paxos;
+}
+
+const struct catalogue *ordering_catalogue(const struct ordering *ordering)
+{
+    return &ordering->catalogue;
 }
 
 void ordering_accept(struct ordering *ordering, struct connection *connection, enum service service)
 {
     if (service == SERVICE_PAXOS)
         paxos_accept_connection(ordering->paxos, connection);
-    else if (ordering_leads_or_redirects(ordering, connection))
+    else
         callers_accept(ordering, connection);
-}
-
-uint32_t ordering_leader(const struct ordering *ordering)
-{
-    return paxos_leader(ordering->paxos);
 }
 
 void ordering_announce(struct ordering *ordering)

@@ -61,11 +61,8 @@ static bool on_snapshot(struct paxos *paxos, const struct msg_snapshot *snapshot
 {
     if (snapshot->slot <= paxos->received)
         return true;
-    if (!log_install(paxos, snapshot->slot, state))
-        return false;
-    paxos->received = paxos->synced = snapshot->slot;
     paxos->owes_answer = true;
-    return true;
+    return log_install(paxos, snapshot->slot, state);
 }
 
 void on_leader_message(struct paxos *paxos, struct peer *from, struct connection *connection,
@@ -74,10 +71,16 @@ void on_leader_message(struct paxos *paxos, struct peer *from, struct connection
     uint64_t ballot = message->type == MSG_ACCEPT      ? message->accept.ballot
                       : message->type == MSG_HEARTBEAT ? message->heartbeat.ballot
                                                        : message->snapshot.ballot;
+    if (ballot == 0 && message->type == MSG_SNAPSHOT) {
+        if (!voters_on_lesson(paxos, message->snapshot.slot, body))
+            connection_refuse_unexpected(connection);
+        return;
+    }
     if (!defer_to(paxos, from, ballot))
         return;
     paxos->owes_promise = false;
     paxos->from_leader = connection;
+    paxos->followed = from->node;
     paxos->leader_heard_at = paxos->clock->now;
     if (message->type == MSG_ACCEPT)
         on_accept(paxos, &message->accept, body);
@@ -126,9 +129,9 @@ void acceptor_advance(struct paxos *paxos)
         paxos->synced++;
         paxos->owes_answer = true;
     }
-    struct peer *proposer = find_peer(paxos, ballot_node(paxos->promised));
-    if (!proposer || proposer == paxos->self)
+    if (paxos->promised == 0 || ballot_node(paxos->promised) == paxos->self->node)
         return;
+    struct peer *proposer = find_peer(paxos, ballot_node(paxos->promised));
 
     if (paxos->owes_promise && paxos->promise_location <= durable) {
         paxos->owes_promise = false;

@@ -2,13 +2,13 @@
  */
 #include "paxos/voter.h"
 
-#define CAMPAIGN_JITTER (50 * MILLISECOND)
+#define CAMPAIGN_JITTER (10 * MILLISECOND)
 #define PROBE_PATIENCE (50 * MILLISECOND)
 #define PREPARE_PATIENCE SECOND
 
 void election_postpone(struct paxos *paxos, uint64_t delay)
 {
-    uint64_t jitter = paxos->peer_count > 1 ? CAMPAIGN_JITTER : 0;
+    uint64_t jitter = paxos->voter_count > 1 ? CAMPAIGN_JITTER : 0;
     paxos->campaign_at =
         paxos->clock->now + delay + random_below(&paxos->host->network.random, jitter);
 }
@@ -18,10 +18,12 @@ void step_down(struct paxos *paxos)
     if (paxos->stance == FOLLOWING)
         return;
     paxos->stance = FOLLOWING;
+    paxos->is_at_barrier = false;
     slots_free(&paxos->recovered);
     election_postpone(paxos, LEADER_TIMEOUT);
     if (paxos->leading) {
         paxos->leading = false;
+        paxos->followed = paxos->self->node;
         paxos->machine->leadership_changed(paxos->owner);
     }
 }
@@ -29,8 +31,8 @@ void step_down(struct paxos *paxos)
 static void canvass(struct paxos *paxos, enum stance stance, const struct message *message)
 {
     paxos->stance = stance;
-    for (size_t i = 0; i < paxos->peer_count; i++) {
-        struct peer *peer = &paxos->peers[i];
+    for (size_t i = 0; i < paxos->voter_count; i++) {
+        struct peer *peer = paxos->voters[i];
         peer->agreed = peer == paxos->self;
         link_send(&peer->link, message);
     }
@@ -39,8 +41,8 @@ static void canvass(struct paxos *paxos, enum stance stance, const struct messag
 static bool majority_agrees(const struct paxos *paxos)
 {
     size_t count = 0;
-    for (size_t i = 0; i < paxos->peer_count; i++)
-        count += paxos->peers[i].agreed;
+    for (size_t i = 0; i < paxos->voter_count; i++)
+        count += paxos->voters[i]->agreed;
     return count >= majority(paxos);
 }
 
@@ -56,9 +58,16 @@ static void probe(struct paxos *paxos)
 
 void on_probe(struct paxos *paxos, struct peer *from, const struct msg_probe *probe)
 {
-    bool hears_leader =
-        paxos->from_leader && paxos->clock->now - paxos->leader_heard_at < LEADER_TIMEOUT / 2;
-    if (hears_leader || paxos->stance > PROBING || probe->chosen < paxos->chosen)
+    bool hears_leader = paxos->from_leader && paxos->from_leader->peer != from->node &&
+                        paxos->clock->now - paxos->leader_heard_at < LEADER_TIMEOUT / 2;
+    if (probe->chosen < paxos->chosen) {
+        voters_teach_if_needed(paxos, from);
+        /* It cannot win without us, and is ready to back us. */
+        if (paxos->stance == PROBING)
+            link_send(&from->link, MESSAGE(MSG_PROBE, .probe = {paxos->ballot, paxos->chosen}));
+        return;
+    }
+    if (hears_leader || paxos->stance > PROBING)
         return;
     if (probe->ballot <= paxos->promised)
         link_send(&from->link, MESSAGE(MSG_REJECT, .reject = {paxos->promised}));
@@ -120,6 +129,11 @@ static void prepare(struct paxos *paxos)
 
 void election_advance(struct paxos *paxos)
 {
+    if (!paxos->self->votes)
+        return;
+    /* Silence that we slept through says nothing about the leader. */
+    if (paxos->from_leader && paxos->clock->resumed_at == paxos->clock->now)
+        election_postpone(paxos, LEADER_TIMEOUT);
     bool is_waiting_for_others = paxos->stance != PROPOSING && paxos->stance != SYNCING_BALLOT;
     if (is_waiting_for_others && paxos->clock->now >= paxos->campaign_at)
         probe(paxos);

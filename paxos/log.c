@@ -5,16 +5,22 @@
 #define JOURNAL_NAME "paxos"
 #define WRITE_BYTES (256 * KIB)
 
-enum entry_type { ENTRY_PROMISE = 1, ENTRY_VOTE, ENTRY_SNAPSHOT };
+enum entry_type { ENTRY_PROMISE = 1, ENTRY_VOTE, ENTRY_SNAPSHOT, ENTRY_CHOSEN };
 
 /* The head of every entry. A checkpoint's state is one of these and a snapshot. */
 struct entry_head {
     uint64_t ballot, slot;
 };
 
-bool paxos_create(struct disk *disk, struct error *error)
+bool paxos_create(struct disk *disk, struct slice genesis, struct error *error)
 {
-    return journal_create(disk, JOURNAL_NAME, error);
+    byte_vector state = {0};
+    if (genesis.size > 0)
+        append_bytes(&state, &(struct entry_head){.slot = 1}, sizeof(struct entry_head));
+    vector_append(&state, genesis.data, genesis.size);
+    bool ok = journal_create(disk, JOURNAL_NAME, slice_borrow(state.items, state.count), error);
+    vector_free(&state);
+    return ok;
 }
 
 uint64_t log_last(const struct paxos *paxos)
@@ -83,6 +89,9 @@ static bool restore(struct paxos *paxos, uint64_t slot, struct slice snapshot)
         return false;
     forget_through(paxos, slot);
     paxos->chosen = slot;
+    paxos->received = MAX(paxos->received, slot);
+    paxos->synced = MAX(paxos->synced, slot);
+    voters_update(paxos);
     return true;
 }
 
@@ -98,7 +107,15 @@ void log_apply_through(struct paxos *paxos, uint64_t slot)
 {
     while (paxos->chosen < slot) {
         paxos->chosen++;
-        paxos->machine->apply(paxos->owner, paxos->chosen, log_slot(paxos, paxos->chosen)->value);
+        struct slice value = log_slot(paxos, paxos->chosen)->value;
+        paxos->machine->apply(paxos->owner, paxos->chosen, value);
+        if (!paxos->machine->is_barrier(value))
+            continue;
+        /* A restart must not go back to voters that may be long gone. */
+        if (!paxos->is_recovering)
+            write_entry(paxos, ENTRY_CHOSEN, (struct entry_head){.slot = paxos->chosen},
+                        (struct slice){0});
+        voters_update(paxos);
     }
 }
 
@@ -149,12 +166,16 @@ static bool replay(void *context, const struct journal_entry *entry, struct erro
         ok = ok && restore(paxos, head.slot, entry->body);
     else if (entry->type == ENTRY_VOTE)
         ok = ok && head.slot <= log_last(paxos) + 1;
+    else if (entry->type == ENTRY_CHOSEN)
+        ok = ok && head.slot <= log_last(paxos);
     else
         ok = ok && entry->type == ENTRY_PROMISE;
     if (!ok)
         return FAIL(error, ERROR_DAMAGED, "the Paxos journal holds an entry that makes no sense");
     if (entry->type == ENTRY_VOTE && head.slot > paxos->chosen)
         remember(paxos, head, entry->body, entry->location);
+    if (entry->type == ENTRY_CHOSEN)
+        log_apply_through(paxos, head.slot);
     return true;
 }
 
@@ -176,15 +197,18 @@ bool log_recover(struct paxos *paxos, struct error *error)
                                       .lane = LANE_PAXOS,
                                       .file_bytes = paxos->options.compact_bytes,
                                       .write_bytes = MIN(WRITE_BYTES, paxos->options.compact_bytes),
-                                      .spares_max = 2};
+                                      .spares_max = 2,
+                                      .mirrors_bodies = true};
     struct slice state;
     paxos->journal = journal_open(paxos->host, &options, &state, error);
     if (!paxos->journal)
         return false;
+    paxos->is_recovering = true;
     bool ok = load_checkpoint(paxos, state, error);
     slice_release(&state);
     paxos->snapshot_slot = paxos->chosen;
     ok = ok && journal_replay(paxos->journal, false, replay, paxos, error);
     paxos->received = paxos->synced = paxos->chosen;
+    paxos->is_recovering = false;
     return ok;
 }

@@ -2,19 +2,16 @@
 #include "base/memory.h"
 #include "paxos/voter.h"
 
-struct peer *find_peer(struct paxos *paxos, uint32_t node)
-{
-    for (size_t i = 0; i < paxos->peer_count; i++)
-        if (paxos->peers[i].node == node)
-            return &paxos->peers[i];
-    return NULL;
-}
-
 static void on_message(void *owner, struct connection *connection, const struct message *message,
                        struct slice body)
 {
     struct paxos *paxos = owner;
     struct peer *from = find_peer(paxos, connection->peer);
+    if (from->inbound != connection) {
+        from->inbound = connection;
+        link_hurry(&from->link);
+        link_advance(&from->link);
+    }
     switch (message->type) {
     case MSG_PROBE:
         on_probe(paxos, from, &message->probe);
@@ -48,6 +45,9 @@ static void on_message(void *owner, struct connection *connection, const struct 
 static void on_closed(void *owner, struct connection *connection)
 {
     struct paxos *paxos = owner;
+    vector_each (peer, &paxos->peers)
+        if ((*peer)->inbound == connection)
+            (*peer)->inbound = NULL;
     if (connection != paxos->from_leader)
         return;
     /* A killed leader's sockets close at once, so there is no need to wait out its silence. */
@@ -58,31 +58,24 @@ static void on_closed(void *owner, struct connection *connection)
 void paxos_accept_connection(struct paxos *paxos, struct connection *connection)
 {
     static const struct handler handler = {.message = on_message, .closed = on_closed};
-    struct peer *peer = find_peer(paxos, connection->peer);
-    if (!peer || peer == paxos->self) {
+    if (connection->peer == NO_NODE || connection->peer == paxos->self->node)
         connection_refuse_unexpected(connection);
-        return;
-    }
-    connection_adopt(connection, &handler, paxos);
-    link_hurry(&peer->link);
+    else
+        connection_adopt(connection, &handler, paxos);
 }
 
 struct paxos *paxos_open(struct host *host, const struct paxos_options *options,
                          const struct paxos_machine *machine, void *owner, struct error *error)
 {
-    static const struct handler send_only = {0};
+
     struct network *network = &host->network;
     struct paxos *paxos = NEW(struct paxos);
     *paxos = (struct paxos){.host = host,
                             .clock = &network->clock,
                             .options = *options,
                             .machine = machine,
-                            .owner = owner};
-    vector_each (node, &network->layout->voters) {
-        struct peer *peer = &paxos->peers[paxos->peer_count++];
-        peer->node = *node;
-        link_init(&peer->link, network, SERVICE_PAXOS, &send_only, paxos, node, 1);
-    }
+                            .owner = owner,
+                            .followed = NO_NODE};
     paxos->self = find_peer(paxos, network->self);
     if (!log_recover(paxos, error)) {
         paxos_destroy(paxos);
@@ -98,14 +91,19 @@ void paxos_destroy(struct paxos *paxos)
         journal_destroy(paxos->journal);
     slots_free(&paxos->slots);
     slots_free(&paxos->recovered);
+    vector_each (peer, &paxos->peers)
+        free(*peer);
+    vector_free(&paxos->peers);
     free(paxos);
 }
 
 void paxos_advance(struct paxos *paxos)
 {
-    for (size_t i = 0; i < paxos->peer_count; i++)
-        if (&paxos->peers[i] != paxos->self)
-            link_advance(&paxos->peers[i].link);
+    vector_each (item, &paxos->peers) {
+        struct peer *peer = *item;
+        if (peer != paxos->self && (peer->inbound || (peer->votes && paxos->self->votes)))
+            link_advance(&peer->link);
+    }
     acceptor_advance(paxos);
     election_advance(paxos);
     leader_advance(paxos);
@@ -128,4 +126,24 @@ uint32_t paxos_leader(const struct paxos *paxos)
     if (paxos->stance == PROPOSING)
         return paxos->self->node;
     return paxos->from_leader ? paxos->from_leader->peer : NO_NODE;
+}
+
+uint64_t paxos_leader_heard_at(const struct paxos *paxos)
+{
+    return paxos->leader_heard_at;
+}
+
+bool paxos_is_voter(const struct paxos *paxos)
+{
+    return paxos->self->votes;
+}
+
+uint32_t paxos_predecessor(const struct paxos *paxos)
+{
+    return paxos->followed;
+}
+
+uint64_t paxos_ballot(const struct paxos *paxos)
+{
+    return paxos->ballot;
 }

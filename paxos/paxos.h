@@ -4,6 +4,7 @@
  * - A voter accepts slots in order, so its log has no holes.
  * - A voter backs no candidate that knows fewer chosen slots than it does. So a promise never has
  *   to carry a slot that was compacted away.
+ * - The state machine says who votes. Any node will act as acceptor if it is asked to.
  * - Clocks decide when to campaign and when to give up, never what is chosen. */
 #pragma once
 
@@ -16,6 +17,10 @@ struct paxos_machine {
     void (*snapshot)(void *owner, byte_vector *out);
     /* Replaces the whole state. False if the bytes make no sense. */
     bool (*restore)(void *owner, struct slice snapshot);
+    /* The voters of the next slot, as of the state. Returns how many there are. */
+    size_t (*voters)(void *owner, uint32_t nodes[VOTERS_MAX + 1]);
+    /* Could applying this value change them? */
+    bool (*is_barrier)(struct slice value);
     /* paxos_is_leading has changed. */
     void (*leadership_changed)(void *owner);
 };
@@ -27,8 +32,9 @@ struct paxos_options {
 
 struct paxos;
 
-/* Gives a new data directory its empty acceptor state. Without that, a node cannot vote. */
-bool paxos_create(struct disk *disk, struct error *error);
+/* Gives a new data directory its acceptor state. Without that, a node cannot vote. A founder starts
+ * from the snapshot `genesis`, as of slot 1. For any other node that is empty. */
+bool paxos_create(struct disk *disk, struct slice genesis, struct error *error);
 
 /* Recovers from disk, blocking. NULL on failure. */
 struct paxos *paxos_open(struct host *host, const struct paxos_options *options,
@@ -49,7 +55,17 @@ bool paxos_is_leading(const struct paxos *paxos);
 /* The voter that seems to lead, or NO_NODE. */
 uint32_t paxos_leader(const struct paxos *paxos);
 
+/* When a follower last heard from it. */
+uint64_t paxos_leader_heard_at(const struct paxos *paxos);
+bool paxos_is_voter(const struct paxos *paxos);
+
 /* The rest are for the leader. */
+
+uint64_t paxos_ballot(const struct paxos *paxos);
+/* The last leader before this one that we know of, or NO_NODE. */
+uint32_t paxos_predecessor(const struct paxos *paxos);
+/* False while a change of voters is in flight. */
+bool paxos_can_propose(const struct paxos *paxos);
 
 /* Returns the slot. If that is applied while leadership lasts, it holds this value. */
 uint64_t paxos_propose(struct paxos *paxos, struct slice value);
@@ -59,5 +75,5 @@ uint64_t paxos_in_flight(const struct paxos *paxos);
 uint64_t paxos_request_round(struct paxos *paxos);
 uint64_t paxos_confirmed_round(const struct paxos *paxos);
 
-/* The lower median of the wall clocks of the voters that answer. */
+/* The lower median of the wall clocks of the voters that answer, or 0 if too few do. */
 int64_t paxos_wall_time(const struct paxos *paxos);

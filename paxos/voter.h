@@ -5,8 +5,7 @@
 #include "runtime/journal.h"
 #include "wire/link.h"
 
-#define HEARTBEAT_PERIOD (100 * MILLISECOND)
-#define LEADER_TIMEOUT (600 * MILLISECOND)
+#define LEADER_TIMEOUT SUSPECT_AFTER
 
 struct slot {
     uint64_t ballot;
@@ -16,10 +15,14 @@ struct slot {
 
 typedef VECTOR(struct slot) slot_vector;
 
-/* What a candidate or leader knows of a voter, itself included. */
+/* A node that votes or has spoken to us, ourselves included. */
 struct peer {
     uint32_t node;
     struct link link; /* Carries all that we say to it. Unused for ourselves. */
+    struct connection *inbound;
+    bool votes;
+
+    /* What a candidate or leader knows of it. */
     bool agreed; /* It has answered our probe, our prepare or our lead, whichever is current. */
     uint64_t sent, synced, round;
     uint64_t heard_at;
@@ -41,9 +44,11 @@ struct paxos {
     const struct paxos_machine *machine;
     void *owner;
     struct journal *journal;
-    struct peer peers[VOTERS_MAX];
-    size_t peer_count;
+    VECTOR(struct peer *) peers;
+    struct peer *voters[VOTERS_MAX + 1]; /* One more, for a moment, while one is replaced. */
+    size_t voter_count;
     struct peer *self;
+    bool is_recovering;
 
     /* The log. slots.items[0] is slot `compacted` + 1. */
     slot_vector slots;
@@ -59,6 +64,7 @@ struct paxos {
     uint64_t leaders_round;
     struct connection *from_leader; /* NULL if none is known. */
     uint64_t leader_heard_at;
+    uint32_t followed;
 
     /* The candidate and leader. */
     enum stance stance;
@@ -66,7 +72,7 @@ struct paxos {
     uint64_t campaign_at;
     slot_vector recovered; /* The highest votes reported for the slots after `chosen`. */
     uint64_t own_first_slot;
-    bool leading;
+    bool leading, is_at_barrier;
     uint64_t round, wanted_round;
     uint64_t heartbeat_at;
 };
@@ -81,11 +87,15 @@ static inline uint32_t ballot_node(uint64_t ballot)
 
 static inline size_t majority(const struct paxos *paxos)
 {
-    return paxos->peer_count / 2 + 1;
+    return paxos->voter_count / 2 + 1;
 }
 
-/* paxos.c */
+/* voters.c */
 struct peer *find_peer(struct paxos *paxos, uint32_t node);
+/* Call whenever the state machine's voters may have changed. */
+void voters_update(struct paxos *paxos);
+void voters_teach_if_needed(struct paxos *paxos, struct peer *candidate);
+bool voters_on_lesson(struct paxos *paxos, uint64_t slot, struct slice snapshot);
 
 /* log.c */
 bool log_recover(struct paxos *paxos, struct error *error);
@@ -120,4 +130,6 @@ void election_advance(struct paxos *paxos);
 void leader_begin(struct paxos *paxos);
 void on_accepted(struct paxos *paxos, struct peer *from, const struct msg_accepted *accepted);
 void leader_advance(struct paxos *paxos);
+void leader_abdicate(struct paxos *paxos);
+void send_snapshot(struct paxos *paxos, struct peer *peer, uint64_t ballot);
 void leader_send(struct paxos *paxos);

@@ -28,6 +28,9 @@ struct host {
     struct disk *disk;
     struct kv *index; /* Only with the storage role. */
     void (*submit)(struct host *host, enum lane lane, struct job *job);
+    /* The node is no longer a member: stop it for good. */
+    void (*retire)(struct host *host);
+
     /* One line for the operator. */
     __attribute__((format(printf, 2, 3))) void (*note)(struct host *host, const char *format, ...);
 };

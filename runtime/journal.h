@@ -50,13 +50,7 @@ struct journal;
 /* Blocking calls, for start-up. */
 
 /* `state` is that of the first checkpoint. */
-bool journal_create_with(struct disk *disk, const char *name, struct slice state,
-                         struct error *error);
-
-static inline bool journal_create(struct disk *disk, const char *name, struct error *error)
-{
-    return journal_create_with(disk, name, (struct slice){0}, error);
-}
+bool journal_create(struct disk *disk, const char *name, struct slice state, struct error *error);
 
 /* Loads the last checkpoint, and gives the caller its state to release. NULL on failure. */
 struct journal *journal_open(struct host *host, const struct journal_options *options,

@@ -19,17 +19,13 @@ struct file_name journal_checkpoint_name(const char *journal)
 static struct slice encode(const struct msg_journal_checkpoint *checkpoint, struct slice state)
 {
     byte_vector bytes = {0};
-    uint64_t size = 0;
-    append_bytes(&bytes, &size, sizeof size);
-    message_encode(MESSAGE(MSG_JOURNAL_CHECKPOINT, .journal_checkpoint = *checkpoint), &bytes);
-    size = bytes.count - sizeof size;
-    memcpy(bytes.items, &size, sizeof size);
+    message_encode_sized(MESSAGE(MSG_JOURNAL_CHECKPOINT, .journal_checkpoint = *checkpoint),
+                         &bytes);
     vector_append(&bytes, state.data, state.size);
     return slice_take(&bytes);
 }
 
-bool journal_create_with(struct disk *disk, const char *name, struct slice state,
-                         struct error *error)
+bool journal_create(struct disk *disk, const char *name, struct slice state, struct error *error)
 {
     struct slice content = encode(&(struct msg_journal_checkpoint){0}, state);
     bool ok = disk_save(disk, journal_marker_name(name, 0).text, NULL, 0, error) &&
@@ -40,23 +36,15 @@ bool journal_create_with(struct disk *disk, const char *name, struct slice state
 
 static bool decode(struct journal *journal, struct slice content, struct slice *state)
 {
-    uint64_t size;
     struct message message;
-    if (content.size < sizeof size)
-        return false;
-    memcpy(&size, content.data, sizeof size);
-    if (size > content.size - sizeof size ||
-        !message_decode(content.data + sizeof size, size, &message))
-        return false;
-
-    bool ok = message.type == MSG_JOURNAL_CHECKPOINT;
+    bool ok = message_decode_sized(&content.data, &content.size, &message) &&
+              message.type == MSG_JOURNAL_CHECKPOINT;
     if (ok) {
         const struct msg_journal_checkpoint *checkpoint = &message.journal_checkpoint;
         journal->replay_from = checkpoint->replay_from;
         journal->checkpoint_end = checkpoint->end;
         vector_append(&journal->files, checkpoint->files.items, checkpoint->files.count);
-        size += sizeof size;
-        *state = slice_keep(slice_part(content, size, content.size - size));
+        *state = slice_keep(content);
     }
     message_release(&message);
     return ok;

@@ -50,7 +50,14 @@ __attribute__((format(printf, 2, 3))) static void note(struct host *host, const 
     time_t now = (time_t)(system_wall() / (int64_t)SECOND);
     struct tm parts;
     strftime(stamp, sizeof stamp, "%FT%TZ", gmtime_r(&now, &parts));
-    fprintf(stderr, "%s node %" PRIu32 ": %s\n", stamp, host->network.self, line);
+    fprintf(stderr, "%s node %" PRIu32 ": %s\n", stamp,
+            CONTAINER_OF(host, struct process, host)->number, line);
+}
+
+static void retire(struct host *host)
+{
+    note(host, "stopping for good: it has been removed from the cluster, or replaced");
+    _exit(0);
 }
 
 static void submit(struct host *host, enum lane lane, struct job *job)
@@ -116,7 +123,7 @@ static void raise_file_limit(void)
     (void)setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void process_init(struct process *process, const struct layout *layout, uint32_t self)
+void process_init(struct process *process, struct layout *layout, uint32_t self)
 {
     sigset_t signals = stop_signals();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
@@ -124,13 +131,18 @@ void process_init(struct process *process, const struct layout *layout, uint32_t
     keep_heap_warm();
     raise_file_limit();
 
-    *process = (struct process){
-        .host = {.network = {.random = {system_random()}, .layout = layout, .self = self},
-                 .submit = submit,
-                 .note = note},
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
-        .timer_at = NEVER};
+    *process =
+        (struct process){.host = {.network = {.random = {system_random()},
+                                              .layout = layout,
+                                              .self = self,
+                                              .leader = NO_NODE},
+                                  .submit = submit,
+                                  .retire = retire,
+                                  .note = note},
+                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                         .timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
+                         .timer_at = NEVER,
+                         .number = layout_node(layout, self)->number};
     CHECK(process->timer >= 0);
     system_read_clock(&process->host.network.clock);
     for (size_t i = 0; i < LANE_COUNT; i++)
@@ -176,11 +188,11 @@ static void keep_time(struct process *process)
     }
 }
 
-bool process_run(struct process *process, void (*listening)(struct host *host), struct error *error)
+bool process_run(struct process *process, const char *address, void (*listening)(struct host *host),
+                 struct error *error)
 {
-    struct network *network = &process->host.network;
     process_enter(process);
-    if (!nng_transport_listen(process, network->layout->nodes.items[network->self].address, error))
+    if (!nng_transport_listen(process, address, error))
         return false;
     listening(&process->host);
     start_lanes(process);

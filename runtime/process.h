@@ -22,10 +22,12 @@ struct process {
     uint64_t timer_at; /* and when it will fire. */
     struct lane_queue lanes[LANE_COUNT];
     uint64_t jobs_submitted;
+    uint32_t number; /* The node's. Notes are also made without the lock that guards the layout. */
 };
 
-/* Call before any thread exists. The caller then sets the host's disk, index and owner. */
-void process_init(struct process *process, const struct layout *layout, uint32_t self);
+/* Call before any thread exists. The caller then sets the host's disk, index and owner. The layout
+ * is replaced in place whenever a newer one is heard of. */
+void process_init(struct process *process, struct layout *layout, uint32_t self);
 
 /* Brackets an event. */
 void process_enter(struct process *process);
@@ -34,5 +36,5 @@ void process_leave(struct process *process);
 /* Listens, calls `listening`, and serves until SIGINT or SIGTERM. Whatever was acknowledged is
  * already durable, so the caller then just exits: the lock is still held and no role runs again.
  * False if it cannot listen. */
-bool process_run(struct process *process, void (*listening)(struct host *host),
+bool process_run(struct process *process, const char *address, void (*listening)(struct host *host),
                  struct error *error);

@@ -1,4 +1,5 @@
 /* A replica that is stuck behind the shard's order fetches batches, with their runs, from a peer.
+ * A joiner is such a replica that starts from nothing, and keeps to the repair rate.
  *
  * Some live peer can always help. The lowest record that no replica has applied is on f+1 of
  * them, and the ordering layer keeps its run until f+1 have applied and synced it. */
@@ -6,65 +7,16 @@
 
 /* Data often arrives a moment after its run, and is not worth fetching twice. */
 #define STUCK_AFTER (50 * MILLISECOND)
+/* Once its segment is sealed, there may be nobody left to send it. */
+#define STUCK_AFTER_SEAL (2 * MILLISECOND)
 #define FETCH_TIMEOUT (250 * MILLISECOND)
 
-void on_fetch(struct replica *replica, uint32_t column, const struct msg_fetch *fetch)
+static void charge(struct replica *replica, uint64_t bytes)
 {
     struct storage_server *server = replica->server;
-    if (!server->has_catalogue || replica->serving[column] ||
-        fetch->position >= replica->mark.position ||
-        !link_has_room(column_link(replica, column), 2 * server->options.window_bytes))
-        return;
-    replica->serving_to[column] = replica->mark;
-    replica->serving[column] = scan_start(
-        replica, &(struct scan_query){.from = fetch->position, .end = replica->mark.position});
-}
-
-static void send_fetched(struct replica *replica, uint32_t column)
-{
-    const struct scan *scan = replica->serving[column];
-    const struct mark *end = &replica->serving_to[column];
-    run_vector runs = {0};
-    VECTOR(struct slice) batches = {0};
-    vector_each (found, &scan->found) {
-        vector_push(&runs, found->entry.run);
-        vector_push(&batches, found->batch);
-    }
-    if (scan->next >= end->position)
-        vector_push(&runs, (struct run){.offset = end->offset,
-                                        .position = end->position,
-                                        .shard = replica->shard});
-    link_send_with(
-        column_link(replica, column),
-        MESSAGE(MSG_FETCHED, .fetched = {replica->shard, replica->server->version, SPAN_OF(&runs),
-                                         scan->next < end->position && !scan->error.code}),
-        batches.items, batches.count);
-    vector_free(&runs);
-    vector_free(&batches);
-}
-
-static void serve(struct replica *replica, uint32_t column)
-{
-    struct scan **scan = &replica->serving[column];
-    while (*scan && (*scan)->ready) {
-        struct scan_query rest = {.from = (*scan)->next,
-                                  .end = replica->serving_to[column].position};
-        /* A stretch that is wholly trimmed gives the peer nothing to move on with. */
-        bool goes_on = (*scan)->found.count == 0 && !(*scan)->error.code && rest.from < rest.end;
-        if (!goes_on)
-            send_fetched(replica, column);
-        scan_free(scan);
-        if (goes_on)
-            *scan = scan_start(replica, &rest);
-    }
-}
-
-static void fetch(struct replica *replica)
-{
-    link_send(column_link(replica, replica->fetch_column),
-              MESSAGE(MSG_FETCH, .fetch = {replica->shard, replica->mark.position}));
-    replica->stuck_offset = replica->mark.offset;
-    replica->fetch_at = replica->server->network->clock.now + FETCH_TIMEOUT;
+    if (replica_is_joining(replica))
+        server->repair_at = MAX(server->repair_at, server->network->clock.now) +
+                            time_to_move(bytes, server->options.repair_rate);
 }
 
 /* Records may be passed over only once we know of the trim, and so can tell readers of it. */
@@ -85,57 +37,113 @@ static bool split_batch(struct slice *rest, const struct run *run, struct slice 
     return batch_is_intact(*batch) && batch_header(*batch).records == run->count;
 }
 
-bool on_fetched(struct replica *replica, const struct msg_fetched *fetched, struct slice batches)
+/* Passes over what lies before the run, if that is trimmed. */
+static bool reach(struct replica *replica, const struct run *run, const struct msg_fetched *fetched)
 {
-    uint64_t before = replica->mark.offset;
-    vector_each (run, &fetched->runs) {
-        struct slice batch = {0};
-        if (run->shard != replica->shard || (run->count > 0 && !split_batch(&batches, run, &batch)))
-            return false;
-        if (run->offset < replica->mark.offset)
-            continue;
-        if (run->offset > replica->mark.offset) {
-            if (!may_skip(replica, fetched))
-                return true;
-            /* Their marks would pass batches that they have no receipt for. */
-            sessions_end_all(replica);
-        }
-        if (run->count > 0)
-            replica_add_batch(replica, replica_ensure_segment(replica, run->segment), run->index,
-                              batch, NO_LOCATION, NULL);
-        replica_apply(replica, *run, NO_LOCATION);
-    }
-    if (fetched->more && replica->mark.offset > before && replica->fetch_column != replica->column)
-        fetch(replica);
+    if (run->offset <= replica->mark.offset)
+        return true;
+    if (!may_skip(replica, fetched))
+        return false;
+    /* Their marks would pass batches that they have no receipt for. */
+    sessions_end_all(replica, NULL);
+    replica_apply(
+        replica,
+        (struct run){.offset = run->offset, .position = run->position, .shard = run->shard},
+        NO_LOCATION);
     return true;
 }
 
-static void fetch_from_next_peer(struct replica *replica)
+static bool take_batches(struct replica *replica, const struct msg_fetched *fetched,
+                         struct slice batches)
 {
-    uint32_t copies = replica->server->network->layout->copies;
-    do
-        replica->fetch_column = (replica->fetch_column + 1) % copies;
-    while (replica->fetch_column == replica->column);
-    fetch(replica);
+    vector_each (run, &fetched->runs) {
+        struct slice batch = {0};
+        bool has_batch =
+            run->count > 0 && !(fetched->lacks_last && run == &vector_last(&fetched->runs));
+        if (run->shard != replica->shard || (has_batch && !split_batch(&batches, run, &batch)))
+            return false;
+        if (!reach(replica, run, fetched))
+            break;
+        if (run->offset < replica->mark.offset || run->count == 0)
+            continue;
+        if (has_batch) {
+            replica_add_batch(replica, replica_ensure_segment(replica, run->segment), run->index,
+                              batch, NO_LOCATION, NULL);
+            replica_apply(replica, *run, NO_LOCATION);
+        } else {
+            replica_add_run(replica, run);
+        }
+    }
+    return true;
+}
+
+bool on_fetched(struct replica *replica, const struct msg_fetched *fetched, struct slice batches)
+{
+    struct catch_up *state = &replica->catch_up;
+    uint64_t before = replica->mark.offset;
+    if (replica->server->space.room == ROOM_NONE)
+        return true;
+    if (!take_batches(replica, fetched, batches))
+        return false;
+    charge(replica, batches.size - MIN(batches.size, replica->server->options.scan_bytes));
+    if (replica->mark.offset > before && (fetched->more || fetched->lacks_last)) {
+        state->stuck_offset = replica->mark.offset;
+        state->fetch_at = state->attempts = 0;
+    }
+    return true;
+}
+
+/* It keeps to a peer for as long as that one helps. */
+static void fetch(struct replica *replica)
+{
+    struct storage_server *server = replica->server;
+    struct catch_up *state = &replica->catch_up;
+    uint32_t copies = server->network->layout->copies;
+    state->column += state->attempts++ > 0;
+    state->fetch_at = server->network->clock.now + FETCH_TIMEOUT;
+    for (uint32_t tried = 0; tried < copies; tried++, state->column++) {
+        struct link *link = live_column_link(replica, state->column % copies);
+        if (link) {
+            link_send(link, MESSAGE(MSG_FETCH, .fetch = {replica->shard, replica->mark.position}));
+            charge(replica, server->options.scan_bytes);
+            return;
+        }
+    }
+}
+
+static uint64_t patience_of(const struct replica *replica)
+{
+    const struct segment *awaited =
+        replica->runs.count > 0 ? replica_find_segment(replica, replica->runs.items[0].segment)
+                                : NULL;
+    return replica->is_closed || (awaited && awaited->sealed) ? STUCK_AFTER_SEAL : STUCK_AFTER;
 }
 
 void catch_up_advance(struct replica *replica)
 {
     struct storage_server *server = replica->server;
+    struct catch_up *state = &replica->catch_up;
     struct clock *clock = &server->network->clock;
-    for (uint32_t column = 0; column < server->network->layout->copies; column++)
-        serve(replica, column);
-
-    if (replica->mark.offset >= replica->head.offset || server->network->layout->copies < 2) {
-        replica->fetch_at = NEVER;
+    if (replica->mark.offset >= replica->head.offset ||
+        state->stuck_offset != replica->mark.offset || !server_has_room(server) ||
+        server->space.room == ROOM_NONE) {
+        state->stuck_offset = replica->mark.offset;
+        state->fetch_at = NEVER;
+        state->attempts = 0;
+    }
+    if (replica->mark.offset >= replica->head.offset || server->space.room == ROOM_NONE)
         return;
+    if (state->attempts == 0)
+        state->fetch_at = MIN(state->fetch_at, clock->now + patience_of(replica));
+    if (clock_due(clock, state->fetch_at) &&
+        (!replica_is_joining(replica) || clock_due(clock, server->repair_at))) {
+        fetch(replica);
+        clock_wake_at(clock, state->fetch_at);
     }
-    if (replica->fetch_at == NEVER || replica->stuck_offset != replica->mark.offset ||
-        !server_has_room(server)) {
-        replica->stuck_offset = replica->mark.offset;
-        replica->fetch_at = clock->now + STUCK_AFTER;
-    }
-    if (clock_due(clock, replica->fetch_at))
-        fetch_from_next_peer(replica);
-    clock_wake_at(clock, replica->fetch_at);
+}
+
+bool catch_up_has_failed(const struct replica *replica)
+{
+    return replica->catch_up.attempts >= replica->server->network->layout->copies &&
+           replica->catch_up.stuck_offset == replica->mark.offset;
 }

@@ -25,8 +25,9 @@ static struct slice encode_state(const struct storage_server *server)
 
     byte_vector state = {0};
     message_encode(
-        MESSAGE(MSG_STORAGE_CHECKPOINT, .storage_checkpoint = {SPAN_OF(&replicas), SPAN_OF(&counts),
-                                                               SPAN_OF(&uses), SPAN_OF(&topics)}),
+        MESSAGE(MSG_STORAGE_CHECKPOINT,
+                .storage_checkpoint = {SPAN_OF(&replicas), SPAN_OF(&counts), SPAN_OF(&uses),
+                                       SPAN_OF(&topics), SPAN_OF(&server->mender.wounds)}),
         &state);
     vector_free(&replicas);
     vector_free(&counts);
@@ -39,8 +40,8 @@ static bool adopt(struct storage_server *server, const struct msg_storage_checkp
 {
     size_t next = 0;
     vector_each (saved, &state->replicas) {
-        struct replica *replica = server_replica(server, saved->shard);
-        if (!replica || saved->segments > state->counts.count - next)
+        struct replica *replica = server_ensure_replica(server, saved->shard);
+        if (saved->segments > state->counts.count - next)
             return false;
         if (saved->mark.offset > replica->mark.offset)
             replica->mark = saved->mark;
@@ -49,6 +50,8 @@ static bool adopt(struct storage_server *server, const struct msg_storage_checkp
             segment_skip_to(replica, replica_ensure_segment(replica, count.segment), count.count);
         }
     }
+    vector_each (wound, &state->wounds)
+        mend_note_wound(server_ensure_replica(server, (uint32_t)wound->shard), wound->position);
     if (state->uses.count != state->topics.count)
         return false;
     for (size_t i = 0; i < state->uses.count; i++)
@@ -103,16 +106,21 @@ void checkpoint_advance(struct storage_server *server)
     draft->replay_from = oldest_needed_location(server);
     draft->end = journal_end(journal);
     choose_files(server);
-    if (is_due || draft->released.count > 0)
-        draft->state = encode_state(server);
+    if (!is_due && draft->released.count == 0)
+        return;
+    draft->state = encode_state(server);
+    vector_each (replica, &server->replicas)
+        vector_push(&draft->shards, (*replica)->shard);
 }
 
 bool checkpoint_flush_index(struct storage_server *server, struct error *error)
 {
     struct kv *index = server->host->index;
+    if (!reserve_spend_if_short(server->host->disk, server->options.reserve_bytes, error))
+        return false;
     vector_each (use, &server->draft.released)
-        vector_each (replica, &server->replicas)
-            if (!index_purge(index, (*replica)->shard, use, error) || !index->commit(index, error))
+        vector_each (shard, &server->draft.shards)
+            if (!index_purge(index, *shard, use, error) || !index->commit(index, error))
                 return false;
     index_set_mark(index, server->draft.end);
     return index->commit(index, error) && index->flush(index, error);
@@ -135,4 +143,5 @@ void checkpoint_free_draft(struct storage_server *server)
 {
     slice_release(&server->draft.state);
     vector_free(&server->draft.released);
+    vector_free(&server->draft.shards);
 }

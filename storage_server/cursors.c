@@ -56,12 +56,13 @@ static void on_message(void *owner, struct connection *connection, const struct 
     struct cursor *cursor = owner;
     const struct msg_subscribe *subscribe = &message->subscribe;
     unsubscribe(cursor);
-    if (message->type == MSG_SUBSCRIBE && is_well_formed(subscribe))
-        cursor->replica = server_replica(cursor->server, subscribe->shard);
-    if (!cursor->replica) {
+    if (message->type != MSG_SUBSCRIBE || !is_well_formed(subscribe)) {
         connection_refuse_unexpected(connection);
         return;
     }
+    cursor->replica = server_replica(cursor->server, subscribe->shard);
+    if (!replica_serves(cursor->replica, connection))
+        return;
     cursor->request = subscribe->request;
     cursor->version = subscribe->version;
     cursor->position = subscribe->from;
@@ -224,7 +225,8 @@ static void advance(struct cursor *cursor, struct budget *budget)
 {
     struct storage_server *server = cursor->server;
     if (!server->has_catalogue || server->version < cursor->version ||
-        cursor->connection->state != CONNECTION_OPEN)
+        cursor->connection->state != CONNECTION_OPEN || !cursor->replica ||
+        !replica_serves(cursor->replica, cursor->connection))
         return;
     while (cursor->replica && cursor->position < cursor->end && !fail_if_trimmed(cursor)) {
         if (!cursor->scan && !start_scan(cursor, budget))

@@ -52,6 +52,8 @@ static void write_keys(struct kv *kv, const struct entry *entry, byte_vector *va
     size_t count = entry->topic_count;
     bool by_bucket = count > TOPIC_BUCKETS;
     write_key(kv, BY_POSITION, 0, entry, topics, count, value);
+    for (uint64_t bucket = 0; count == 0 && bucket < TOPIC_BUCKETS; bucket++)
+        write_key(kv, BY_BUCKET, bucket, entry, topics, 0, value);
     for (size_t first = 0, end = 1; first < count; first = end++) {
         while (by_bucket && end < count && bucket_of(topics[end]) == bucket_of(topics[first]))
             end++;
@@ -127,7 +129,7 @@ static void move_to(const struct index_cursor *cursor, struct index_list *list, 
                           : cursor->kv->seek(list->cursor, key_bytes(&key), &list->value);
     if (!list->has_entry)
         return;
-    CHECK(list->value.size > sizeof list->entry);
+    CHECK(list->value.size >= sizeof list->entry);
     memcpy(&list->entry, list->value.data, sizeof list->entry);
 }
 
@@ -136,7 +138,7 @@ static bool lists_topic(struct slice value, uint64_t topic)
     for (size_t at = sizeof(struct entry); at + sizeof topic <= value.size; at += sizeof topic)
         if (memcmp(value.data + at, &topic, sizeof topic) == 0)
             return true;
-    return false;
+    return value.size == sizeof(struct entry);
 }
 
 bool index_find(struct index_cursor *cursor, uint64_t position, struct entry *entry)

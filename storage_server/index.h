@@ -7,7 +7,8 @@
  *   'm'                              -> the journal location up to which the index is complete
  *
  * A batch with more topics than there are buckets is filed by bucket, so that the cost of
- * indexing a batch is bounded. These calls block, so only jobs and start-up make them. */
+ * indexing a batch is bounded. One whose topics are unknown, as it was damaged, has no fingerprints
+ * and is in every bucket. These calls block, so only jobs and start-up make them. */
 #pragma once
 
 #include "runtime/kv.h"

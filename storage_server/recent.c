@@ -11,20 +11,24 @@
 
 enum { INDEX_EAGERLY_FROM = 4096 };
 
-static void note_topics(struct usage *usage, struct recent *recent)
+static void note_use(struct usage *usage, const struct recent *recent, const char *topic,
+                     uint64_t first, uint64_t end)
 {
     uint32_t batch_file = location_file(recent->entry.location);
     uint32_t run_file = location_file(recent->run_location);
+    usage_note(usage, topic, (struct file_use){first, end, batch_file});
+    if (run_file != batch_file)
+        usage_note(usage, topic, (struct file_use){first, end, run_file});
+}
+
+static void note_topics(struct usage *usage, struct recent *recent)
+{
     uint64_t position = recent->entry.run.position;
     struct section section;
     for (struct slice rest = batch_sections(recent->batch); section_split(&rest, &section);
          position += section.records) {
         recent->topics[recent->entry.topic_count++] = fingerprint(section.topic);
-        usage_note(usage, section.topic,
-                   (struct file_use){position, position + section.records, batch_file});
-        if (run_file != batch_file)
-            usage_note(usage, section.topic,
-                       (struct file_use){position, position + section.records, run_file});
+        note_use(usage, recent, section.topic, position, position + section.records);
     }
     recent->entry.topic_count = (uint32_t)sort_distinct(recent->topics, recent->entry.topic_count);
 }
@@ -40,7 +44,13 @@ void recent_add(struct replica *replica, const struct run *run, const struct pen
         .batch = pending->batch,
         .run_location = run_location,
         .entry = {*run, header.producer, header.sequence, pending->location, header.size}};
-    note_topics(&server->usage, recent);
+    if (is_placeholder(recent->batch)) {
+        slice_release(&recent->batch);
+        note_use(&server->usage, recent, "", run->position, run_end(run));
+        mend_note_wound(replica, run->position);
+    } else {
+        note_topics(&server->usage, recent);
+    }
     recent =
         reallocate(recent, sizeof *recent + recent->entry.topic_count * sizeof *recent->topics);
     vector_push(&replica->recent, recent);

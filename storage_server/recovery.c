@@ -5,29 +5,33 @@
 /* What --retain frees between two checkpoints, at the speed of a fast disk. */
 enum { SPARE_FILES_MAX = 8 };
 
+/* A body that has rotted, or was torn, keeps its place: what follows it is as good as ever. */
 static bool replay_batch(struct storage_server *server, const struct journal_entry *entry)
 {
     struct batch_entry head;
-    if (entry->head.size != sizeof head || !batch_is_intact(entry->body))
+    if (entry->head.size != sizeof head || !(entry->is_damaged || batch_is_intact(entry->body)))
         return false;
     memcpy(&head, entry->head.data, sizeof head);
-    struct replica *replica = server_replica(server, head.shard);
-    if (replica)
-        replica_add_batch(replica, replica_ensure_segment(replica, head.segment), head.index,
-                          entry->body, entry->location, NULL);
-    return replica != NULL;
+    struct batch_header placeholder = {.size = (uint32_t)entry->body.size,
+                                       .records = head.records,
+                                       .producer = head.producer,
+                                       .sequence = head.sequence};
+    struct replica *replica = server_ensure_replica(server, head.shard);
+    replica_add_batch(replica, replica_ensure_segment(replica, head.segment), head.index,
+                      entry->is_damaged ? slice_borrow(&placeholder, sizeof placeholder)
+                                        : entry->body,
+                      entry->location, NULL);
+    return true;
 }
 
 static bool replay_run(struct storage_server *server, const struct journal_entry *entry)
 {
     struct run run;
-    if (entry->body.size != sizeof run)
+    if (entry->head.size != sizeof run)
         return false;
-    memcpy(&run, entry->body.data, sizeof run);
-    struct replica *replica = server_replica(server, run.shard);
-    if (replica)
-        replica_apply(replica, run, entry->location);
-    return replica != NULL;
+    memcpy(&run, entry->head.data, sizeof run);
+    replica_apply(server_ensure_replica(server, run.shard), run, entry->location);
+    return true;
 }
 
 static bool replay(void *context, const struct journal_entry *entry, struct error *error)

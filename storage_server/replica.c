@@ -18,9 +18,21 @@ struct segment *replica_ensure_segment(struct replica *replica, uint64_t id)
     segment = NEW(struct segment);
     segment->id = id;
     segment->writer = NO_NODE;
+    if (replica->is_closed || id <= replica->version)
+        segment_seal(replica, segment);
     size_t at = vector_search(&replica->segments, other, (*other)->id < id);
     vector_insert(&replica->segments, at, segment);
     return segment;
+}
+
+void segment_seal(struct replica *replica, struct segment *segment)
+{
+    if (segment->sealed)
+        return;
+    segment->sealed = true;
+    segment->known_count = 0;
+    segment->known_offset = replica->head.offset;
+    writer_give_up(replica, segment);
 }
 
 bool segment_is_settled(const struct replica *replica, const struct segment *segment)
@@ -37,32 +49,43 @@ void replica_add_batch(struct replica *replica, struct segment *segment, uint64_
                        struct slice batch, uint64_t location, struct session *session)
 {
     size_t at = segment_search(segment, index);
+    struct pending *known = at < segment->pending.count && segment->pending.items[at].index == index
+                                ? &segment->pending.items[at]
+                                : NULL;
     if (index < segment->applied ||
-        (at < segment->pending.count && segment->pending.items[at].index == index))
+        (known && (is_placeholder(batch) || !is_placeholder(known->batch))))
         return;
+    if (known) {
+        segment->pending_bytes -= weight_of(known->batch);
+        slice_release(&known->batch);
+        vector_remove(&segment->pending, at);
+    }
+    struct batch_header header = batch_header(batch);
     if (location == NO_LOCATION) {
-        struct batch_entry head = {segment->id, index, replica->shard};
+        struct batch_entry head = {segment->id,     index,          header.producer,
+                                   header.sequence, replica->shard, header.records};
         location = journal_append(replica->server->journal, JOURNAL_URGENT, ENTRY_BATCH,
                                   slice_borrow(&head, sizeof head), batch);
     }
-    vector_insert(
-        &segment->pending, at,
-        (struct pending){index, batch_header(batch).records, location, slice_keep(batch), session});
+    vector_insert(&segment->pending, at,
+                  (struct pending){index, header.records, location, slice_keep(batch), session});
     segment->pending_bytes += weight_of(batch);
+    replica->own_bytes += session ? weight_of(batch) : 0;
 }
 
-static struct pending take_first(struct segment *segment)
+static struct pending take_first(struct replica *replica, struct segment *segment)
 {
     struct pending first = segment->pending.items[0];
     vector_shift(&segment->pending);
     segment->pending_bytes -= weight_of(first.batch);
+    replica->own_bytes -= first.session ? weight_of(first.batch) : 0;
     return first;
 }
 
-static void drop_below(struct segment *segment, uint64_t index)
+static void drop_below(struct replica *replica, struct segment *segment, uint64_t index)
 {
     while (segment->pending.count > 0 && segment->pending.items[0].index < index) {
-        struct pending dropped = take_first(segment);
+        struct pending dropped = take_first(replica, segment);
         if (dropped.session)
             session_on_dropped(dropped.session);
         slice_release(&dropped.batch);
@@ -73,7 +96,7 @@ void segment_skip_to(struct replica *replica, struct segment *segment, uint64_t 
 {
     if (count <= segment->applied)
         return;
-    drop_below(segment, count);
+    drop_below(replica, segment, count);
     segment->applied = count;
     replica->server->counted_through = 0;
 }
@@ -108,9 +131,9 @@ static void apply_batches(struct replica *replica, struct run run, uint64_t loca
 {
     struct segment *segment = replica_ensure_segment(replica, run.segment);
     uint64_t end = run.index + run.count;
-    drop_below(segment, run.index);
+    drop_below(replica, segment, run.index);
     while (segment->pending.count > 0 && segment->pending.items[0].index < end) {
-        struct pending pending = take_first(segment);
+        struct pending pending = take_first(replica, segment);
         struct run placed = run_part(run, pending.index - run.index, pending.count);
         CHECK(pending.index + pending.count <= end);
         replica->mark = (struct mark){placed.offset + placed.count, run_end(&placed)};
@@ -132,20 +155,22 @@ void replica_apply(struct replica *replica, struct run run, uint64_t location)
     run = unapplied_part(replica, run);
     if (location == NO_LOCATION)
         location = journal_append(replica->server->journal, JOURNAL_LAZY, ENTRY_RUN,
-                                  (struct slice){0}, slice_borrow(&run, sizeof run));
+                                  slice_borrow(&run, sizeof run), (struct slice){0});
+    replica->mark_location = location;
     if (run.count > 0)
         apply_batches(replica, run, location);
     replica->mark = (struct mark){run.offset + run.count, run_end(&run)};
 }
 
-/* How many of the run's first records are here. */
+/* How many of the run's first records are here. A placeholder is a last resort. */
 static uint64_t count_present(const struct replica *replica, const struct run *run)
 {
     const struct segment *segment = replica_find_segment(replica, run->segment);
     uint64_t index = run->index;
     for (size_t at = segment ? segment_search(segment, index) : 0;
          segment && at < segment->pending.count && segment->pending.items[at].index == index &&
-         index < run->index + run->count;
+         index < run->index + run->count &&
+         (!is_placeholder(segment->pending.items[at].batch) || catch_up_has_failed(replica));
          at++)
         index += segment->pending.items[at].count;
     return index - run->index;
@@ -167,9 +192,9 @@ static void apply_queued_runs(struct replica *replica)
     }
 }
 
-static void segment_free(struct segment *segment)
+static void segment_free(struct replica *replica, struct segment *segment)
 {
-    drop_below(segment, UINT64_MAX);
+    drop_below(replica, segment, UINT64_MAX);
     vector_free(&segment->pending);
     free(segment);
 }
@@ -183,11 +208,8 @@ static void settle_segments(struct replica *replica)
         struct segment *segment = *item;
         if (replica->mark.offset >= segment->known_offset)
             segment_skip_to(replica, segment, segment->known_count);
-        bool is_settled = segment_is_settled(replica, segment);
-        if (is_settled)
-            drop_below(segment, UINT64_MAX);
-        if (is_settled && !segment->listed)
-            segment_free(segment);
+        if (segment_is_settled(replica, segment))
+            segment_free(replica, segment);
         else
             replica->segments.items[kept++] = segment;
     }
@@ -209,12 +231,17 @@ bool replica_lacks_run(const struct replica *replica)
            (replica->runs.count == 0 || replica->runs.items[0].offset > replica->mark.offset);
 }
 
-void replica_free(struct replica *replica)
+void replica_drop_pending(struct replica *replica)
 {
     vector_each (segment, &replica->segments)
-        segment_free(*segment);
+        segment_free(replica, *segment);
     vector_free(&replica->segments);
     vector_free(&replica->runs);
+}
+
+void replica_free(struct replica *replica)
+{
+    replica_drop_pending(replica);
     recent_free(replica);
     free(replica);
 }

@@ -16,6 +16,7 @@ struct resolution {
     bool has_ended;              /* The writer has ended the session, */
     uint64_t session_end;        /* whose batches all lie before this index. */
     uint64_t relay_at;
+    uint64_t sealed_by; /* An offset that a segment which we do not have lies before, or 0. */
     bool searching, complete;
     struct mark search_end;
     struct scan *scan;
@@ -43,11 +44,8 @@ void resolve_begin(struct storage_server *server, struct connection *connection,
 {
     static const struct handler handler = {.message = on_message, .closed = on_closed};
     struct replica *replica = server_replica(server, resolve->shard);
-    if (!replica) {
-        connection_adopt(connection, NULL, NULL);
-        connection_refuse_unexpected(connection);
+    if (!replica_serves(replica, connection))
         return;
-    }
     struct resolution *resolution = NEW(struct resolution);
     *resolution = (struct resolution){
         .replica = replica, .connection = connection, .question = *resolve, .complete = true};
@@ -58,11 +56,12 @@ void resolve_begin(struct storage_server *server, struct connection *connection,
 static bool end_own_session(struct replica *replica, const struct msg_close_session *request,
                             struct msg_session_closed *closed)
 {
-    if (!replica->own || replica->own->id != request->segment)
+    const struct segment *segment = replica_find_segment(replica, request->segment);
+    if (!segment || !segment->is_own)
         return false;
     sessions_end(replica, request->session);
     *closed = (struct msg_session_closed){replica->shard, request->segment, request->session,
-                                          replica->own_end};
+                                          segment->own_end};
     return true;
 }
 
@@ -105,10 +104,14 @@ static bool fate_is_applied(struct resolution *resolution)
     const struct replica *replica = resolution->replica;
     uint64_t id = resolution->question.segment;
     const struct segment *segment = replica_find_segment(replica, id);
-    if (!replica->server->has_catalogue || id > replica->server->version)
-        return false;
-    if (!segment) /* The catalogue has forgotten it, perhaps before we saw any of it. */
+    if (replica->is_closed)
         return replica->mark.offset >= replica->head.offset;
+    if (id > replica->version)
+        return false;
+    if (!segment && !resolution->sealed_by)
+        resolution->sealed_by = replica->head.offset;
+    if (!segment)
+        return replica->mark.offset >= resolution->sealed_by;
     if (segment->sealed)
         return segment_is_settled(replica, segment);
     if (!resolution->has_ended)
@@ -159,6 +162,8 @@ void resolve_advance(struct storage_server *server)
 {
     struct resolution *resolution;
     DL_FOREACH (server->resolutions, resolution) {
+        if (!replica_serves(resolution->replica, resolution->connection))
+            continue;
         if (!resolution->searching && fate_is_applied(resolution)) {
             resolution->searching = true;
             resolution->search_end = resolution->replica->mark;

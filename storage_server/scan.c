@@ -15,7 +15,7 @@ static bool has_topic(const struct recent *recent, uint64_t topic)
 {
     SPAN(uint64_t) topics = {recent->topics, recent->entry.topic_count};
     size_t at = vector_search(&topics, other, *other < topic);
-    return at < topics.count && topics.items[at] == topic;
+    return topics.count == 0 || (at < topics.count && topics.items[at] == topic);
 }
 
 static bool find_recent(const struct scan *scan, uint64_t position, struct found *found)
@@ -87,7 +87,7 @@ static void choose_batches(struct scan *scan, struct index_cursor *cursor)
     scan->next = MIN(position, scan->end);
 }
 
-static bool is_batch_of(struct slice batch, const struct entry *entry)
+bool is_batch_of(struct slice batch, const struct entry *entry)
 {
     return batch_is_intact(batch) && batch_header(batch).producer == entry->producer &&
            batch_header(batch).sequence == entry->sequence;
@@ -143,14 +143,18 @@ static void report_damage(struct scan *scan, const struct entry *entry, const st
     error_set(&scan->error, ERROR_DAMAGED,
               "the records at positions %" PRIu64 " to %" PRIu64 " cannot be read on node %" PRIu32
               ": %s",
-              entry->run.position, run_end(&entry->run) - 1, host->network.self,
+              entry->run.position, run_end(&entry->run) - 1,
+              layout_node(host->network.layout, host->network.self)->number,
               cause->code ? cause->message : "their checksum does not match");
-    host->note(host, "%s", scan->error.message);
+    scan->damaged = *entry;
+    if (mend_note_wound(scan->replica, entry->run.position))
+        host->note(host, "%s", scan->error.message);
 }
 
-/* A batch that could not be read is damaged, unless its file was released meanwhile. */
+/* A batch that could not be read is damaged, unless it is trimmed. */
 static void judge_missing_batches(struct scan *scan)
 {
+    const struct storage_server *server = scan->replica->server;
     struct error cause = scan->error;
     scan->error.code = ERROR_NONE;
     size_t kept = 0;
@@ -159,8 +163,8 @@ static void judge_missing_batches(struct scan *scan)
             slice_release(&found->batch);
         else if (found->batch.owner)
             scan->found.items[kept++] = *found;
-        else if (journal_keeps(scan->replica->server->journal,
-                               location_file(found->entry.location)))
+        else if (journal_keeps(server->journal, location_file(found->entry.location)) &&
+                 run_end(&found->entry.run) > trims_first(&server->trims, ""))
             report_damage(scan, &found->entry, &cause);
     }
     scan->found.count = kept;

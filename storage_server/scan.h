@@ -24,6 +24,8 @@ struct scan {
     uint64_t next;      /* Everything below this has been looked at. */
     struct error error; /* If its code is set, why it stopped at `next`. */
 
+    struct entry damaged; /* The batch that it stopped at, then. */
+
     struct job job;
     struct replica *replica;
     uint64_t from, end, topic;
@@ -39,6 +41,8 @@ struct scan *scan_start(struct replica *replica, const struct scan_query *query)
 
 /* Takes a scan in any state, or NULL, and clears the pointer. */
 void scan_free(struct scan **scan);
+
+bool is_batch_of(struct slice batch, const struct entry *entry);
 
 /* For a server that is being destroyed. */
 void scans_free(struct storage_server *server);

@@ -1,5 +1,6 @@
 #include "storage_server/server.h"
 
+#include "aggregator/aggregator.h"
 #include "storage_server/scan.h"
 
 /* Keys that may wait for the index before senders are slowed. */
@@ -7,7 +8,7 @@ enum { UNINDEXED_MAX = 200000 };
 
 bool storage_create(struct disk *disk, struct error *error)
 {
-    return journal_create(disk, STORAGE_JOURNAL, error);
+    return journal_create(disk, STORAGE_JOURNAL, (struct slice){0}, error);
 }
 
 struct replica *server_replica(const struct storage_server *server, uint64_t shard)
@@ -23,16 +24,20 @@ bool server_has_room(const struct storage_server *server)
            server->unindexed < UNINDEXED_MAX;
 }
 
-static void add_replica(struct storage_server *server, uint32_t shard, uint8_t column)
+struct replica *server_ensure_replica(struct storage_server *server, uint32_t shard)
 {
-    struct replica *replica = NEW(struct replica);
+    struct replica *replica = server_replica(server, shard);
+    if (replica)
+        return replica;
+    replica = NEW(struct replica);
     *replica = (struct replica){.server = server,
                                 .shard = shard,
-                                .column = column,
+                                .column = -1,
                                 .mark.position = 1,
-                                .own_nonce = random_next(&server->network->random),
-                                .fetch_column = column};
-    vector_push(&server->replicas, replica);
+                                .shared_nonce = random_next(&server->network->random)};
+    size_t at = vector_search(&server->replicas, other, (*other)->shard < shard);
+    vector_insert(&server->replicas, at, replica);
+    return replica;
 }
 
 struct storage_server *storage_open(struct host *host, const struct storage_options *options,
@@ -42,14 +47,9 @@ struct storage_server *storage_open(struct host *host, const struct storage_opti
     struct storage_server *server = NEW(struct storage_server);
     *server = (struct storage_server){
         .host = host, .network = network, .options = *options, .index_at = NEVER};
-    for (uint32_t shard = 0; shard < network->layout->shards.count; shard++) {
-        int column = layout_column(network->layout, shard, network->self);
-        if (column >= 0)
-            add_replica(server, shard, (uint8_t)column);
-    }
-    uplinks_init(server);
-    replication_init(server);
-    if (storage_recover(server, error))
+    sync_init(server);
+    scrub_init(server);
+    if (space_look_now(server, error) && storage_recover(server, error))
         return server;
     storage_destroy(server);
     return NULL;
@@ -61,6 +61,11 @@ void storage_destroy(struct storage_server *server)
     vector_each (replica, &server->replicas)
         replica_free(*replica);
     vector_free(&server->replicas);
+    vector_free(&server->active);
+    vector_free(&server->errands);
+    vector_free(&server->mender.wounds);
+    slice_release(&server->mender.good);
+    trims_free(&server->trims);
     uplinks_free(server);
     replication_free(server);
     checkpoint_free_draft(server);
@@ -84,16 +89,32 @@ void storage_accept(struct storage_server *server, struct connection *connection
 
 void storage_advance(struct storage_server *server)
 {
-    vector_each (replica, &server->replicas) {
+    vector_each (replica, &server->active) {
         replica_advance(*replica);
         catch_up_advance(*replica);
+        writer_advance(*replica);
     }
+    sync_advance(server);
     uplinks_advance(server);
     replication_advance(server);
+    supply_advance(server);
     sessions_advance(server);
     resolve_advance(server);
     cursors_advance(server);
+    scrub_advance(server);
+    mend_advance(server);
     checkpoint_advance(server);
     recent_advance(server);
+    space_advance(server);
     journal_advance(server->journal);
+}
+
+enum health storage_health(struct storage_server *server, u32_vector *unreachable)
+{
+    vector_each (link, &server->peers)
+        if (link_is_broken(*link))
+            vector_push(unreachable, (*link)->target);
+    vector_each (uplink, &server->uplinks)
+        aggregator_link_complain(&(*uplink)->link, unreachable);
+    return space_health(server);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/check.h"
+#include "runtime/reserve.h"
 #include "storage_server/replica.h"
 #include "storage_server/storage_server.h"
 #include "storage_server/usage.h"
@@ -23,6 +24,7 @@ struct draft_checkpoint {
     struct slice state; /* Empty while there is none. */
     uint64_t replay_from, end;
     VECTOR(struct file_use) released;
+    u32_vector shards; /* That they may hold. */
 };
 
 /* Adds entries to the index, off the path of appends. */
@@ -33,14 +35,50 @@ struct index_job {
     bool busy;
 };
 
+/* A peer's fetch that is being read. */
+struct errand {
+    struct replica *replica;
+    uint32_t node;
+    uint64_t mends; /* As in struct msg_fetched. */
+    struct mark end;
+    struct scan *scan;
+};
+
+/* Works on the first of the wounds. */
+struct mender {
+    VECTOR(struct shard_position) wounds;
+    enum { MEND_CHECKING, MEND_ASKING, MEND_WRITING } step;
+    uint64_t act_at;
+    struct scan *scan;
+    struct entry entry;
+    uint32_t column; /* The next to ask. */
+    struct job job;
+    struct slice good;
+};
+
+struct scrubber {
+    uint32_t shard;
+    uint64_t position, act_at, passes;
+    struct scan *scan;
+};
+
+struct space_watch {
+    enum room room, measured;
+    uint64_t look_at, as_of;
+    struct job job;
+    bool busy;
+};
+
 struct storage_server {
     struct host *host;
     struct network *network;
     struct storage_options options;
     struct journal *journal;
-    VECTOR(struct replica *) replicas; /* By shard. */
+    VECTOR(struct replica *) replicas; /* By shard: each that it has ever had. */
+    VECTOR(struct replica *) active;   /* Those that are open, or that it has yet to complete. */
+    uint64_t layout_version;
 
-    /* uplink.c */
+    /* uplink.c and sync.c */
     VECTOR(struct uplink *) uplinks;
     struct link to_catalogue;
     bool wants_sync, syncing;
@@ -51,7 +89,12 @@ struct storage_server {
     uint64_t heard_order_at;
 
     /* replication.c */
-    VECTOR(struct link *) peers; /* By node number. */
+    VECTOR(struct link *) peers; /* By node. */
+    VECTOR(struct errand) errands;
+    uint64_t repair_at; /* When a joiner may fetch again. */
+    struct mender mender;
+    struct scrubber scrubber;
+    struct space_watch space;
 
     struct session *sessions;
     uint64_t last_session, next_session_marks;
@@ -78,18 +121,40 @@ static inline size_t weight_of(struct slice batch)
 
 /* server.c */
 struct replica *server_replica(const struct storage_server *server, uint64_t shard);
+struct replica *server_ensure_replica(struct storage_server *server, uint32_t shard);
 bool server_has_room(const struct storage_server *server);
 
-/* uplink.c: reports up, runs down, and our copy of the catalogue. */
-void uplinks_init(struct storage_server *server);
+/* membership.c */
+bool replica_is_joining(const struct replica *replica);
+/* May clients use it? If not, or if it is NULL, refuses the connection. */
+bool replica_serves(const struct replica *replica, struct connection *connection);
+
+/* uplink.c: reports up the aggregator tree, and runs down it. */
+void uplinks_reconfigure(struct storage_server *server);
 void uplinks_advance(struct storage_server *server);
 void uplinks_free(struct storage_server *server);
+
+/* sync.c: our copy of the catalogue. */
+void sync_init(struct storage_server *server);
+void sync_advance(struct storage_server *server);
+/* Notes the heads and runs. False if the message is not a well-formed Ordered. */
+bool take_order(struct storage_server *server, const struct message *message);
+
+/* writer.c: our own segments. */
+void writer_advance(struct replica *replica);
+void writer_on_sync(struct replica *replica, const struct msg_ordered *catalogue);
+void writer_give_up(struct replica *replica, struct segment *segment);
 
 /* sessions.c: appends from producers. */
 void sessions_accept(struct storage_server *server, struct connection *connection);
 void sessions_advance(struct storage_server *server);
-void sessions_end_all(struct replica *replica);
-/* Stops a session of our own segment, if it is still going. */
+/* The outcomes of a private segment's open. The first is false if no session waits for it. */
+bool sessions_offer_segment(struct replica *replica, struct segment *segment, uint64_t nonce,
+                            string_span allowed);
+void sessions_on_refusal(struct storage_server *server, const struct msg_failure *failure);
+void sessions_ask_again(struct storage_server *server);
+/* Those on this segment or, if that is NULL, on any. */
+void sessions_end_all(struct replica *replica, const struct segment *segment);
 void sessions_end(struct replica *replica, uint64_t id);
 void session_on_ordered(struct session *session, uint64_t sequence, uint64_t position);
 void session_on_dropped(struct session *session);
@@ -103,7 +168,7 @@ void on_close_session(struct replica *replica, uint32_t from,
 void on_session_closed(struct storage_server *server, const struct msg_session_closed *closed);
 
 /* replication.c: copies between the servers of a shard. */
-void replication_init(struct storage_server *server);
+void replication_reconfigure(struct storage_server *server);
 void replication_accept(struct storage_server *server, struct connection *connection);
 void replication_advance(struct storage_server *server);
 void replication_free(struct storage_server *server);
@@ -111,10 +176,28 @@ void replication_free(struct storage_server *server);
 struct link *peer_link(const struct storage_server *server, uint32_t node);
 struct link *column_link(const struct replica *replica, uint32_t column);
 
-/* catch_up.c: ordered batches from a replica that is ahead. */
-void on_fetch(struct replica *replica, uint32_t column, const struct msg_fetch *fetch);
+/* NULL too for a peer that is not likely to answer. */
+struct link *live_column_link(const struct replica *replica, uint32_t column);
+
+/* catch_up.c and supply.c: ordered batches from a replica that is ahead. */
 bool on_fetched(struct replica *replica, const struct msg_fetched *fetched, struct slice batches);
 void catch_up_advance(struct replica *replica);
+/* Has every peer been asked for the next batch, in vain? */
+bool catch_up_has_failed(const struct replica *replica);
+void on_fetch(struct replica *replica, uint32_t node, const struct msg_fetch *fetch);
+void supply_advance(struct storage_server *server);
+
+/* mend.c and scrub.c: damage. The first takes a batch's first position, and says if it is news. */
+bool mend_note_wound(struct replica *replica, uint64_t position);
+void on_mend_offer(struct replica *replica, const struct msg_fetched *offer, struct slice batch);
+void mend_advance(struct storage_server *server);
+void scrub_init(struct storage_server *server);
+void scrub_advance(struct storage_server *server);
+
+/* space.c: the disk's room. The first blocks, for start-up. */
+bool space_look_now(struct storage_server *server, struct error *error);
+void space_advance(struct storage_server *server);
+enum health space_health(struct storage_server *server);
 
 /* cursors.c: subscriptions. */
 void cursors_accept(struct storage_server *server, struct connection *connection);

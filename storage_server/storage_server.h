@@ -10,6 +10,10 @@ struct storage_options {
     size_t window_bytes;            /* Unordered data of one writer, and unsynced data in all. */
     size_t cache_bytes;             /* Recent batches kept for readers, while there are any. */
     size_t scan_bytes;              /* One read from disk. */
+    uint64_t reserve_bytes;         /* Set aside, so that a trim can commit on a full disk. */
+    uint64_t repair_rate;           /* Bytes a second at which it takes over missing copies. */
+    uint64_t scrub_rate;            /* Bytes a second at which it checks its own, */
+    uint64_t scrub_period;          /* and the rest between two passes. */
 };
 
 struct storage_server;
@@ -26,3 +30,9 @@ void storage_destroy(struct storage_server *server);
 void storage_accept(struct storage_server *server, struct connection *connection,
                     enum service service);
 void storage_advance(struct storage_server *server);
+
+/* Takes up the network's layout and leader. */
+void storage_reconfigure(struct storage_server *server);
+
+/* For the node's pulse. Adds the peers and aggregators that do not answer. */
+enum health storage_health(struct storage_server *server, u32_vector *unreachable);

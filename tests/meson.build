@@ -1,8 +1,9 @@
 fakes = static_library('fakes', 'sim/fake_disk.c', 'sim/fake_kv.c', dependencies: internals)
 
 simulate = executable('simulate',
-  'sim/machine.c', 'sim/main.c', 'sim/oracle.c', 'sim/reading_user.c', 'sim/scenario.c',
-  'sim/wires.c', 'sim/world.c', 'sim/writing_user.c',
+  'sim/cluster.c', 'sim/consuming_user.c', 'sim/faults.c', 'sim/machine.c', 'sim/main.c',
+  'sim/operating_user.c', 'sim/oracle.c', 'sim/reading_user.c', 'sim/scenario.c', 'sim/wires.c',
+  'sim/world.c', 'sim/writing_user.c',
   link_with: fakes, dependencies: internals)
 foreach first : ['0', '1000']
   test('seeds from ' + first, simulate, args: [first, '1000'], suite: 'sim', timeout: 900)
@@ -19,6 +20,7 @@ foreach name, sources : {
   'journal': [],
   'ordering': [],
   'paxos': [],
+  'plan': [],
   'units': files('../cli/histogram.c', '../cli/units.c'),
   'usage': [],
   'wire': [],

@@ -1,40 +1,100 @@
 #include "wire/link.h"
 
-#include "base/check.h"
-
-#define BACKOFF_MIN (2 * MILLISECOND)
+#define BACKOFF_MIN MILLISECOND
 #define BACKOFF_MAX (200 * MILLISECOND)
-/* A connection that lasts this long was a success, and resets the backoff. */
+/* A connection that is answered and lasts this long was a success, and resets the backoff. */
 #define STABLE_AFTER SECOND
+#define ECHO_PATIENCE (SUSPECT_AFTER - QUIET_BRIEFLY)
+#define BROKEN_AFTER (2 * SECOND)
+#define DOUBT_LAYOUT_AFTER SECOND
+#define SCOUT_PERIOD (200 * MILLISECOND)
+enum { DOUBLINGS_MAX = 4 };
+
+struct candidates {
+    uint32_t nodes[VOTERS_MAX + 1];
+    size_t count;
+};
+_Static_assert(COPIES_MAX <= VOTERS_MAX + 1, "a shard's servers fit");
+
+static struct candidates candidates_of(const struct link *link)
+{
+    const struct layout *layout = link->network->layout;
+    struct candidates candidates = {{link->target}, 1};
+    if (link->kind == LINK_TO_VOTERS) {
+        candidates.count = layout_voters(layout, candidates.nodes);
+    } else if (link->kind == LINK_TO_SHARD) {
+        candidates.count = layout->copies;
+        memcpy(candidates.nodes, layout_shard(layout, link->shard)->servers,
+               layout->copies * sizeof *candidates.nodes);
+    }
+    return candidates;
+}
+
+static bool is_down(const struct link *link, uint32_t node)
+{
+    return layout_node(link->network->layout, node)->health == HEALTH_DOWN;
+}
+
+static bool has_failed_for(const struct link *link, uint64_t duration)
+{
+    return link->failing_since != NEVER &&
+           link->network->clock.now - link->failing_since >= duration;
+}
+
+/* Our layout may be stale, so nodes that it calls down get their turn once the others keep
+ * failing. */
+static uint32_t choose(const struct link *link, size_t skipped)
+{
+    struct candidates candidates = candidates_of(link);
+    size_t at = 0;
+    while (at < candidates.count && candidates.nodes[at] != link->target)
+        at++;
+    if (at == candidates.count)
+        at = random_below(&link->network->random, candidates.count);
+    at += skipped;
+    for (size_t i = 0; i < candidates.count && !has_failed_for(link, DOUBT_LAYOUT_AFTER); i++)
+        if (!is_down(link, candidates.nodes[(at + i) % candidates.count]))
+            return candidates.nodes[(at + i) % candidates.count];
+    return candidates.nodes[at % candidates.count];
+}
 
 void link_init(struct link *link, struct network *network, enum service service,
-               const struct handler *handler, void *owner, const uint32_t *targets,
-               size_t target_count)
+               const struct handler *handler, void *owner, enum link_kind kind, uint32_t subject)
 {
-    CHECK(target_count > 0 && target_count <= LENGTH(link->targets));
     *link = (struct link){.network = network,
                           .service = service,
                           .handler = handler,
                           .owner = owner,
-                          .target_count = target_count};
-    memcpy(link->targets, targets, target_count * sizeof *targets);
-}
-
-uint32_t link_target(const struct link *link)
-{
-    return link->targets[link->turn];
-}
-
-void link_prefer(struct link *link, uint32_t node)
-{
-    for (size_t i = 0; i < link->target_count; i++)
-        if (link->targets[i] == node)
-            link->turn = i;
+                          .kind = kind,
+                          .shard = subject,
+                          .target = kind == LINK_TO_NODE ? subject : NO_NODE,
+                          .failing_since = NEVER,
+                          .heard_at = network->clock.now};
 }
 
 void link_hurry(struct link *link)
 {
     link->retry_at = link->backoff = 0;
+    link->failing_since = NEVER;
+}
+
+static void on_welcome(void *owner, struct connection *connection, const struct message *message,
+                       struct slice body)
+{
+    (void)owner, (void)message, (void)body;
+    connection_close(connection);
+}
+
+/* Those whom we keep failing to reach may have been replaced. Any node's greeting would say so. */
+static void scout(struct network *network)
+{
+    static const struct handler handler = {.message = on_welcome};
+    uint32_t node = (uint32_t)random_below(&network->random, network->layout->nodes.count);
+    if (network->clock.now < network->scout_at ||
+        layout_node(network->layout, node)->standing >= NODE_LOST)
+        return;
+    network->scout_at = network->clock.now + SCOUT_PERIOD;
+    network_dial(network, node, SERVICE_INFO, &handler, NULL);
 }
 
 static void on_closed(void *owner, struct connection *connection)
@@ -43,16 +103,42 @@ static void on_closed(void *owner, struct connection *connection)
     uint64_t now = link->network->clock.now;
     if (connection->reason.code)
         error_set(&link->last_error, connection->reason.code, "%s: %s",
-                  link->network->layout->nodes.items[link_target(link)].address,
+                  link->network->layout->nodes.items[link->target].address,
                   connection->reason.message);
-    if (now - link->dialled_at >= STABLE_AFTER)
+    if (connection->was_answered) {
+        link->heard_at = connection->heard_at;
+        link->silences = 0;
+    }
+    if (connection->was_answered && now - link->dialled_at >= STABLE_AFTER)
         link->backoff = 0;
+    link->failing_since = MIN(link->failing_since, now);
     link->retry_at = now + link->backoff;
     link->backoff = MIN(MAX(2 * link->backoff, BACKOFF_MIN), BACKOFF_MAX);
+
     link->connection = NULL;
     if (link->handler->closed)
         link->handler->closed(link->owner, connection);
-    link->turn = (link->turn + 1) % link->target_count;
+    link->target = choose(link, 1);
+}
+
+void link_end(struct link *link)
+{
+    struct connection *connection = link->connection;
+    if (!connection)
+        return;
+    connection_abandon(connection);
+    on_closed(link, connection);
+}
+
+void link_point_at(struct link *link, uint32_t node)
+{
+    if (link->target != node) {
+        link_end(link);
+        link->target = node;
+        link->heard_at = link->network->clock.now;
+        link->silences = 0;
+    }
+    link_hurry(link);
 }
 
 static void on_message(void *owner, struct connection *connection, const struct message *message,
@@ -61,9 +147,9 @@ static void on_message(void *owner, struct connection *connection, const struct 
     struct link *link = owner;
     if (message->type == MSG_REDIRECT) {
         error_set(&connection->reason, ERROR_UNAVAILABLE, "not the ordering leader");
-        connection_abandon(connection);
-        on_closed(link, connection);
-        link_prefer(link, message->redirect.leader);
+        link_end(link);
+        if (link->kind == LINK_TO_VOTERS && message->redirect.leader != NO_NODE)
+            link->target = message->redirect.leader;
     } else if (message->type == MSG_FAILURE && (message->failure.code == ERROR_UNAVAILABLE ||
                                                 message->failure.code == ERROR_NOT_FOUND)) {
         connection_fail(connection, message->failure.code, message->failure.text);
@@ -82,11 +168,45 @@ bool link_advance(struct link *link)
 {
     static const struct handler handler = {on_message, on_closed, has_room};
     struct network *network = link->network;
-    if (link->connection || !clock_due(&network->clock, link->retry_at))
+    if (link->connection || (link->kind == LINK_TO_NODE && link->target == NO_NODE) ||
+        !clock_due(&network->clock, link->retry_at))
         return false;
+    if (link->kind != LINK_TO_NODE && has_failed_for(link, SCOUT_PERIOD))
+        scout(network);
+    link->target = choose(link, 0);
+    link->target_was_down = is_down(link, link->target);
     link->dialled_at = network->clock.now;
-    link->connection = network_dial(network, link_target(link), link->service, &handler, link);
+    link->connection = network_dial(network, link->target, link->service, &handler, link);
     return true;
+}
+
+void link_watch(struct link *link, uint64_t quiet)
+{
+    struct connection *connection = link->connection;
+    struct clock *clock = &link->network->clock;
+    if (!connection || connection->state != CONNECTION_OPEN || connection->local ||
+        connection->stalled)
+        return;
+    if (link->kind == LINK_TO_SHARD && !link->target_was_down && is_down(link, link->target))
+        connection_lost(connection, "it is down");
+
+    if (!connection->awaits_echo && clock_due(clock, connection->heard_at + quiet))
+        connection_ask_for_echo(connection);
+    uint64_t patience = MAX(ECHO_PATIENCE << link->silences, 2 * connection->echo_time);
+    if (connection->awaits_echo && clock_waited(clock, connection->asked_at, patience)) {
+        link->silences = MIN(link->silences + 1, DOUBLINGS_MAX);
+        connection_lost(connection, "no answer");
+    }
+    if (connection->was_answered)
+        link->silences = 0;
+}
+
+bool link_is_broken(struct link *link)
+{
+    const struct connection *connection = link->connection;
+    if (link->target == NO_NODE || (connection && connection->was_answered))
+        return false;
+    return clock_waited(&link->network->clock, link->heard_at, BROKEN_AFTER);
 }
 
 bool link_has_room(const struct link *link, size_t backlog_max)

@@ -159,13 +159,14 @@ template <class Io> void fields(Io & /*io*/, msg_empty & /*m*/)
 }
 
 FIELDS(Hello, msg_hello, F(VERSION, version), F(CLUSTER, cluster), F(SERVICE, service),
-       F(NODE, node))
+       F(NODE, node), F(TARGET, target), F(LAYOUT, layout))
+FIELDS(Ping, msg_ping, F(LAYOUT, layout), F(WANTS_ECHO, wants_echo))
+FIELDS(Layout, msg_layout, F(CLUSTER, cluster), F(VERSION, version), F(POLICY, policy),
+       F(FAILURES, failures), F(NODES, nodes), F(NAMES, names), F(SHARDS, shards))
 FIELDS(Failure, msg_failure, F(REQUEST, request), F(CODE, code), F(POSITION, position),
        F(TEXT, text))
 FIELDS(Redirect, msg_redirect, F(LEADER, leader))
-FIELDS(Welcome, msg_welcome, F(CLUSTER, cluster), F(NODE, node), F(LEADER, leader), F(PID, pid),
-       F(FAILURES, failures), F(COPIES, copies), F(ADDRESSES, addresses),
-       F(DIRECTORIES, directories), F(ROLES, roles), F(SERVERS, servers))
+FIELDS(Welcome, msg_welcome, F(NODE, node), F(LEADER, leader), F(PID, pid), F(DIRECTORY, directory))
 FIELDS(Probe, msg_probe, F(BALLOT, ballot), F(CHOSEN, chosen))
 FIELDS(Support, msg_support, F(BALLOT, ballot))
 FIELDS(Prepare, msg_prepare, F(BALLOT, ballot), F(CHOSEN, chosen))
@@ -179,14 +180,28 @@ FIELDS(Snapshot, msg_snapshot, F(BALLOT, ballot), F(SLOT, slot))
 FIELDS(Reject, msg_reject, F(PROMISED, promised))
 FIELDS(Report, msg_report, F(SHARDS, shards), F(COUNTS, counts))
 FIELDS(Cut, msg_cut, F(TIME, time), F(SHARDS, shards), F(COUNTS, counts))
-FIELDS(Open, msg_open, F(SHARD, shard), F(WRITER, writer), F(NONCE, nonce), F(REPLACES, replaces))
+FIELDS(Open, msg_open, F(SHARD, shard), F(WRITER, writer), F(NONCE, nonce), F(CLAIM, claim),
+       F(EPOCH, epoch))
 FIELDS(Seal, msg_seal, F(SHARD, shard), F(SEGMENT, segment))
 FIELDS(Trim, msg_trim, F(TOPIC, topic), F(BEFORE, before))
-FIELDS(Answer, msg_answer, F(TAIL, tail), F(VERSION, version))
+FIELDS(Change, msg_change, F(REQUEST, request), F(KIND, kind), F(NODE, node), F(SHARD, shard),
+       F(VALUE, value), F(SERVERS, servers), F(STORE, store), F(ADDRESS, address),
+       F(DIRECTORY, directory), F(DOMAIN, domain))
+FIELDS(Claim, msg_claim, F(REQUEST, request), F(CHANGES, changes), F(NAMES, names),
+       F(TOPICS, topics))
+FIELDS(Bookmark, msg_bookmark, F(REQUEST, request), F(ACTION, action), F(NAME, name),
+       F(TOPIC, topic), F(POSITION, position), F(EPOCH, epoch), F(HOLDS, holds))
+FIELDS(CheckClaim, msg_check_claim, F(NAME, name), F(EPOCH, epoch))
+FIELDS(Answer, msg_answer, F(TAIL, tail), F(VERSION, version), F(EPOCH, epoch), F(IDLE, idle),
+       F(POSITION, position))
+FIELDS(Registry, msg_registry, F(CLAIMS, claims), F(BOOKMARKS, bookmarks), F(NAMES, names),
+       F(OUTCOMES, outcomes))
+FIELDS(Pulse, msg_pulse, F(HEALTH, health), F(UNREACHABLE, unreachable))
 FIELDS(Sync, msg_sync, F(VERSION, version), F(SHARDS, shards))
 FIELDS(Ordered, msg_ordered, F(VERSION, version), F(TAIL, tail), F(TIME, time), F(HEADS, heads),
-       F(RUNS, runs), F(SEGMENTS, segments), F(TRIMS, trims), F(TOPICS, topics))
-FIELDS(OpenSession, msg_open_session, F(SHARD, shard))
+       F(RUNS, runs), F(SEGMENTS, segments), F(TRIMS, trims), F(TOPICS, topics),
+       F(ALLOWED, allowed))
+FIELDS(OpenSession, msg_open_session, F(SHARD, shard), F(CLAIM, claim), F(EPOCH, epoch))
 FIELDS(Granted, msg_granted, F(SEGMENT, segment), F(SESSION, session), F(MARK, mark))
 FIELDS(Stored, msg_stored, F(SEQUENCE, sequence), F(POSITION, position), F(MARK, mark))
 FIELDS(Resolve, msg_resolve, F(SHARD, shard), F(SEGMENT, segment), F(SESSION, session),
@@ -198,8 +213,9 @@ FIELDS(Resend, msg_resend, F(SHARD, shard))
 FIELDS(CloseSession, msg_close_session, F(SHARD, shard), F(SEGMENT, segment), F(SESSION, session))
 FIELDS(SessionClosed, msg_session_closed, F(SHARD, shard), F(SEGMENT, segment), F(SESSION, session),
        F(END, end))
-FIELDS(Fetch, msg_fetch, F(SHARD, shard), F(POSITION, position))
-FIELDS(Fetched, msg_fetched, F(SHARD, shard), F(VERSION, version), F(RUNS, runs), F(MORE, more))
+FIELDS(Fetch, msg_fetch, F(SHARD, shard), F(POSITION, position), F(MENDS, mends))
+FIELDS(Fetched, msg_fetched, F(SHARD, shard), F(VERSION, version), F(MENDS, mends), F(RUNS, runs),
+       F(MORE, more), F(LACKS_LAST, lacks_last))
 FIELDS(Subscribe, msg_subscribe, F(REQUEST, request), F(SHARD, shard), F(VERSION, version),
        F(FROM, from), F(END, end), F(SINCE, since), F(TOPIC, topic), F(POSITIONS, positions))
 FIELDS(Delivery, msg_delivery, F(REQUEST, request), F(WATERMARK, watermark), F(TAIL, tail),
@@ -207,7 +223,7 @@ FIELDS(Delivery, msg_delivery, F(REQUEST, request), F(WATERMARK, watermark), F(T
 FIELDS(JournalCheckpoint, msg_journal_checkpoint, F(REPLAY_FROM, replay_from), F(END, end),
        F(FILES, files))
 FIELDS(StorageCheckpoint, msg_storage_checkpoint, F(REPLICAS, replicas), F(COUNTS, counts),
-       F(USES, uses), F(TOPICS, topics))
+       F(USES, uses), F(TOPICS, topics), F(WOUNDS, wounds))
 
 template <class Io> void walk(Io &io, message &m)
 {
@@ -261,6 +277,35 @@ bool message_decode(const uint8_t *data, size_t size, message *target)
         return true;
     message_release(target);
     return false;
+}
+
+message_type message_peek_type(const uint8_t *data, size_t size)
+{
+    return size ? static_cast<message_type>(fb::GetMessage(data)->body_type()) : MSG_NONE;
+}
+
+void message_encode_sized(const message *source, byte_vector *out)
+{
+    uint64_t size = 0;
+    append_bytes(out, &size, sizeof size);
+    size_t start = out->count;
+    message_encode(source, out);
+    size = out->count - start;
+    memcpy(out->items + start - sizeof size, &size, sizeof size);
+}
+
+bool message_decode_sized(const uint8_t **data, size_t *size, message *target)
+{
+    uint64_t length = 0;
+    memset(target, 0, sizeof *target);
+    if (*size < sizeof length)
+        return false;
+    memcpy(&length, *data, sizeof length);
+    if (length > *size - sizeof length || !message_decode(*data + sizeof length, length, target))
+        return false;
+    *data += sizeof length + length;
+    *size -= sizeof length + length;
+    return true;
 }
 
 void message_release(message *target)

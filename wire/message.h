@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/limits.h"
 #include "base/vector.h"
 
 #ifdef __cplusplus
@@ -37,9 +38,11 @@ struct shard_report {
     uint64_t synced; /* The offset up to which both runs and data are on disk. */
     uint32_t shard;
     uint16_t segments;
-    uint8_t column; /* Which of the shard's reporters speaks. */
-    uint8_t quorum; /* How many must agree: f+1 servers, or one aggregator. */
+    uint8_t column; /* Which of the shard's servers speaks, or COLUMN_MERGED for an aggregator. */
+    uint8_t quorum; /* How many servers must agree: f+1. */
 };
+
+enum { COLUMN_MERGED = COPIES_MAX };
 
 struct segment_count {
     uint64_t segment, count;
@@ -49,13 +52,15 @@ struct shard_offset {
     uint64_t offset, shard;
 };
 
+/* An open segment. A sealed one is forgotten: its runs say all that matters. */
 struct segment_facts {
     uint64_t id;    /* The slot of its open. */
     uint64_t nonce; /* Lets the writer tell it from one that it opened in an earlier life. */
     uint64_t count; /* Records ordered. */
-    uint64_t end;   /* The position after the last of them. */
+    uint64_t claim; /* The fingerprint of the claim that it is private to, or 0. */
     uint32_t shard;
-    uint16_t writer, sealed;
+    uint16_t writer;
+    uint16_t topics; /* In a sync, it owns this many of those that are `allowed`. */
 };
 
 struct trim_point {
@@ -86,6 +91,53 @@ struct file_use {
     uint64_t first, end, file;
 };
 
+struct node_facts {
+    uint64_t store; /* Of its data directory, if it joined a running cluster. */
+    uint32_t number;
+    uint32_t parent; /* The aggregator above this one, or NO_NODE for the ordering leader. */
+    uint8_t roles, standing, health;
+    uint8_t votes;          /* The ordering role asks for this, and the leader grants it. */
+    uint16_t is_bypassed;   /* An aggregator that some of its children cannot reach. */
+    uint16_t is_configured; /* The configuration file has the last word on its address. */
+};
+
+/* A shard has one set of servers for as long as it is open. To change them is to close it. */
+struct layout_shard {
+    uint64_t first;  /* None of its records lies below this position, */
+    struct mark end; /* nor, once it is closed, beyond this. */
+    uint32_t number;
+    uint32_t aggregator; /* Where its servers report, or NO_NODE for the ordering leader. */
+    uint32_t servers[COPIES_MAX];
+    uint32_t joiner; /* Is copying it, and will then take the column `leaver`. Or NO_NODE. */
+    uint16_t leaver, state;
+    uint32_t whole; /* A bit for each column that has synced all of it. */
+};
+
+/* Owns the next `topics` topics. */
+struct claim_change {
+    uint64_t expected; /* The name's epoch, or 0 if nobody has it. */
+    uint32_t topics, retires;
+};
+
+struct claim_facts {
+    uint64_t epoch, topics;
+};
+
+struct bookmark_facts {
+    uint64_t position; /* The first that is still wanted. */
+    uint16_t holds, is_consumer;
+    uint32_t is_active; /* Only in a listing. */
+};
+
+/* A request that took effect, remembered so that its repeat gets the same answer. */
+struct outcome {
+    uint64_t request, slot, tail;
+};
+
+struct shard_position {
+    uint64_t position, shard;
+};
+
 typedef SPAN(const char *) string_span;
 typedef VECTOR(const char *) string_vector;
 
@@ -98,11 +150,28 @@ struct msg_hello {
     uint32_t version;
     uint64_t cluster;
     uint32_t service, node;
+    uint32_t target; /* The node that is wanted, which may have been replaced at its address. */
+    uint64_t layout; /* The version that the dialler has. */
+};
+
+/* From a client, whatever follows waits until the node has this version of the layout. */
+struct msg_ping {
+    uint64_t layout;
+    bool wants_echo;
+};
+
+struct msg_layout {
+    uint64_t cluster, version;
+    uint32_t policy, failures;
+    SPAN(struct node_facts) nodes;
+    string_span names; /* Each node's address, directory and domain. */
+    SPAN(struct layout_shard) shards;
 };
 
 struct msg_failure {
-    uint64_t request; /* The subscription that it ends, if any. */
-    uint32_t code;    /* enum error_code */
+    uint64_t
+        request;   /* What it refuses, if not the connection: a subscription, nonce or sequence. */
+    uint32_t code; /* enum error_code */
     uint64_t position;
     const char *text;
 };
@@ -112,11 +181,8 @@ struct msg_redirect {
 };
 
 struct msg_welcome {
-    uint64_t cluster;
-    uint32_t node, leader, pid, failures, copies;
-    string_span addresses, directories;
-    SPAN(uint32_t) roles;
-    SPAN(uint32_t) servers; /* `copies` for each shard. */
+    uint32_t node, leader, pid;
+    const char *directory;
 };
 
 /* Would you promise this ballot? Asking changes nothing, so it cannot unseat a live leader. */
@@ -154,6 +220,7 @@ struct msg_accepted {
     bool behind; /* Please resend from `received`. */
 };
 
+/* With a ballot of 0, it only teaches a candidate what has been chosen. */
 struct msg_snapshot {
     uint64_t ballot, slot;
 };
@@ -175,10 +242,13 @@ struct msg_cut {
     SPAN(struct segment_count) counts;
 };
 
-/* Takes effect only if the writer's open segment is `replaces` (0: none), and seals that one. */
+/* A shared segment opens only if the writer has none in the shard.
+ * A private one opens only if the claim is at this epoch, and seals the claim's others. */
 struct msg_open {
     uint32_t shard, writer;
-    uint64_t nonce, replaces;
+    uint64_t nonce;
+    const char *claim;
+    uint64_t epoch;
 };
 
 struct msg_seal {
@@ -191,8 +261,87 @@ struct msg_trim {
     uint64_t before;
 };
 
+/* Changes to the layout, with the fields that each uses. Nodes and shards are given by id. */
+enum change_kind {
+    /* Asked for by operators. */
+    CHANGE_ADD_NODE,     /* store, address, directory, domain, and the roles as value */
+    CHANGE_REPLACE_NODE, /* node, store, directory, and the address if it is new */
+    CHANGE_DRAIN_NODE,   /* node, and 0 as value to stop draining it */
+    CHANGE_REMOVE_NODE,  /* node, which nothing needs any more */
+    CHANGE_SET_ORDERING, /* node, and whether it is to have that role as value */
+    CHANGE_ADD_SHARD,    /* servers, and its aggregator as node */
+    CHANGE_FINALIZE,     /* shard, and the servers of a new one to take its load, if any */
+    /* Decided by the ordering leader. */
+    CHANGE_REOPEN,      /* shard, and the servers with which its number goes on */
+    CHANGE_SET_HEALTH,  /* node, value */
+    CHANGE_SET_BYPASS,  /* node, value */
+    CHANGE_SET_ADDRESS, /* node, address */
+    CHANGE_SET_VOTE,    /* node, value */
+    CHANGE_SET_JOINER,  /* shard, node or NO_NODE, and the column that it is to take as value */
+    /* Reported by a storage server. */
+    CHANGE_HAS_WHOLE, /* shard, node. For a joiner, this relocates the copy. */
+};
+
+struct msg_change {
+    uint64_t request; /* Random, or 0 if a repeat could do no harm. */
+    uint32_t kind, node, shard;
+    uint64_t value;
+    SPAN(uint32_t) servers;
+    uint64_t store;
+    const char *address, *directory, *domain;
+};
+
+/* Takes or retires each name, if all are at their expected epochs. */
+struct msg_claim {
+    uint64_t request;
+    SPAN(struct claim_change) changes;
+    string_span names, topics;
+};
+
+/* Holds and named consumers are both bookmarks: a name, a topic and a position. */
+enum bookmark_action {
+    BOOKMARK_HOLD,    /* Makes or moves a hold. */
+    BOOKMARK_RELEASE, /* Deletes a hold, or stops a consumer from holding. */
+    BOOKMARK_JOIN,    /* By a consumer's active member. A new consumer starts at the position. */
+    BOOKMARK_COMMIT,  /* By the same. It only goes forwards. */
+    BOOKMARK_SEEK,    /* These two depose the active member. */
+    BOOKMARK_DELETE,
+};
+
+struct msg_bookmark {
+    uint64_t request;
+    uint32_t action;
+    const char *name, *topic;
+    uint64_t position;
+    uint64_t epoch; /* Of the active member's claim. */
+    bool holds;
+};
+
+/* Given the epoch that the claim is at, it also counts as a sign of its holder's life. */
+struct msg_check_claim {
+    const char *name;
+    uint64_t epoch;
+};
+
 struct msg_answer {
     uint64_t tail, version;
+    uint64_t epoch, idle; /* Of a claim. */
+    uint64_t position;    /* Of a bookmark. */
+};
+
+/* A listing of bookmarks, or part of a snapshot. The names are each claim's with its topics, then
+ * each bookmark's with its topic. */
+struct msg_registry {
+    SPAN(struct claim_facts) claims;
+    SPAN(struct bookmark_facts) bookmarks;
+    string_span names;
+    SPAN(struct outcome) outcomes;
+};
+
+/* A node's heartbeat to the ordering leader. */
+struct msg_pulse {
+    uint32_t health;
+    SPAN(uint32_t) unreachable; /* Its peers and aggregators that do not answer it. */
 };
 
 /* Asks for the catalogue: these shards' segments and later runs, and trims after `version`. */
@@ -203,18 +352,21 @@ struct msg_sync {
 
 /* What was ordered. Segments and trims come only in the answer to a sync, and in snapshots. */
 struct msg_ordered {
-    uint64_t version; /* The slot of the last open, seal or trim. */
+    uint64_t version; /* The slot of the last change to segments, trims or the layout. */
     uint64_t tail;
     int64_t time;
     SPAN(struct shard_offset) heads; /* How many records each shard has up to the tail. */
     SPAN(struct run) runs;
     SPAN(struct segment_facts) segments;
     SPAN(struct trim_point) trims;
-    string_span topics; /* One for each trim. */
+    string_span topics;  /* One for each trim. */
+    string_span allowed; /* The topics that private segments may take. */
 };
 
 struct msg_open_session {
     uint32_t shard;
+    const char *claim; /* Empty for the shared segment. */
+    uint64_t epoch;
 };
 
 /* Here and in `stored`, every batch of the session without a receipt lies after `mark`. */
@@ -268,6 +420,7 @@ struct msg_session_closed {
 struct msg_fetch {
     uint32_t shard;
     uint64_t position;
+    bool mends; /* Only the batch at the position is wanted. */
 };
 
 /* A run for each batch in the body. Offsets that the runs skip were trimmed as of `version`; a
@@ -275,8 +428,10 @@ struct msg_fetch {
 struct msg_fetched {
     uint32_t shard;
     uint64_t version;
+    uint64_t mends; /* The position of the one batch that was asked for, or 0. */
     SPAN(struct run) runs;
     bool more;
+    bool lacks_last; /* The last run has no batch: our copy is damaged. */
 };
 
 /* Replaces the connection's subscription. It is served once the server has seen `version`. */
@@ -307,13 +462,15 @@ struct msg_storage_checkpoint {
     SPAN(struct replica_mark) replicas;
     SPAN(struct segment_count) counts;
     SPAN(struct file_use) uses;
-    string_span topics; /* One for each use. */
+    string_span topics;                 /* One for each use. */
+    SPAN(struct shard_position) wounds; /* Batches that are known to be damaged. */
 };
 
 /* X(type, table in the schema, struct, member of struct message), in the schema's order. */
 #define MESSAGE_TYPES(X)                                                                           \
     X(MSG_HELLO, Hello, msg_hello, hello)                                                          \
-    X(MSG_PING, Ping, msg_empty, ping)                                                             \
+    X(MSG_PING, Ping, msg_ping, ping)                                                              \
+    X(MSG_LAYOUT, Layout, msg_layout, layout)                                                      \
     X(MSG_FAILURE, Failure, msg_failure, failure)                                                  \
     X(MSG_REDIRECT, Redirect, msg_redirect, redirect)                                              \
     X(MSG_WELCOME, Welcome, msg_welcome, welcome)                                                  \
@@ -331,8 +488,15 @@ struct msg_storage_checkpoint {
     X(MSG_OPEN, Open, msg_open, open)                                                              \
     X(MSG_SEAL, Seal, msg_seal, seal)                                                              \
     X(MSG_TRIM, Trim, msg_trim, trim)                                                              \
+    X(MSG_CHANGE, Change, msg_change, change)                                                      \
+    X(MSG_CLAIM, Claim, msg_claim, claim)                                                          \
+    X(MSG_BOOKMARK, Bookmark, msg_bookmark, bookmark)                                              \
     X(MSG_TAIL, Tail, msg_empty, tail)                                                             \
+    X(MSG_CHECK_CLAIM, CheckClaim, msg_check_claim, check_claim)                                   \
+    X(MSG_LIST_BOOKMARKS, ListBookmarks, msg_empty, list_bookmarks)                                \
     X(MSG_ANSWER, Answer, msg_answer, answer)                                                      \
+    X(MSG_REGISTRY, Registry, msg_registry, registry)                                              \
+    X(MSG_PULSE, Pulse, msg_pulse, pulse)                                                          \
     X(MSG_SYNC, Sync, msg_sync, sync)                                                              \
     X(MSG_ORDERED, Ordered, msg_ordered, ordered)                                                  \
     X(MSG_OPEN_SESSION, OpenSession, msg_open_session, open_session)                               \
@@ -375,6 +539,15 @@ void message_encode(const struct message *source, byte_vector *out);
 
 /* Verifies untrusted bytes. On success the caller must call message_release. */
 bool message_decode(const uint8_t *data, size_t size, struct message *target);
+/* The type of an encoding that is trusted, or MSG_NONE if it is empty. */
+enum message_type message_peek_type(const uint8_t *data, size_t size);
+
+/* Encoding and decoding for a message that follows its size, so that more can follow it. Decoding
+ * moves `data` and `size` past it. */
+void message_encode_sized(const struct message *source, byte_vector *out);
+bool message_decode_sized(const uint8_t **data, size_t *size, struct message *target);
+
+/* Harmless after a decoding that failed. */
 void message_release(struct message *target);
 
 #ifdef __cplusplus

@@ -1,14 +1,34 @@
 /* The rules for topics, tags and records. Clients apply them to fail early, servers to be safe. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "wire/batch.h"
+#include "wire/message.h"
 
-/* `kind` is "topic" or "tag", for the message. */
+/* `kind` is "topic", "tag" or the like, for the message. */
 bool name_is_valid(const char *kind, const char *name, struct error *error);
 
 /* Valid, and not reserved for cutlog's own consumers. */
 bool topic_is_writable(const char *topic, struct error *error);
+
+/* One of a claim's topics allows itself or, if it ends in a slash, all that start with it. */
+bool claim_allows(const char *claim, string_span allowed, const char *topic, struct error *error);
+
+/* ERROR_CONFLICT unless its epoch is the one expected. */
+bool claim_is_at(const char *name, uint64_t epoch, uint64_t expected, struct error *error);
+
+/* Checks the counts, the names and the topics. */
+bool claim_is_valid(const struct msg_claim *claim, struct error *error);
+
+/* A consumer's active member is deposed after this long without a sign of life. */
+#define CONSUMER_LEASE (2 * SECOND)
+
+/* The claim that a named consumer's active member has. Users' claims cannot start with "$". */
+struct claim_name {
+    char text[NAME_BYTES_MAX + sizeof "$consumer/"];
+};
+struct claim_name consumer_claim(const char *consumer);
 
 /* Checks the size and the tags. */
 bool record_is_within_limits(const struct record *record, struct error *error);

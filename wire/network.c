@@ -9,7 +9,7 @@
 
 #define SWEEP_PERIOD SECOND
 #define SILENCE_MAX (5 * SECOND)
-#define SUSPENDED_AFTER (200 * MILLISECOND)
+#define SUSPENDED_AFTER (50 * MILLISECOND)
 #define HELLO_BYTES_MAX KIB
 /* Roles pace what they send. Only a peer that asks and never reads can reach this. */
 #define OUTBOX_BYTES_MAX (128 * MIB)
@@ -28,6 +28,7 @@ static struct connection *create(struct network *network)
     connection->peer = NO_NODE;
     connection->heard_at = connection->sent_at = network->clock.now;
     connection->silence_max = SILENCE_MAX;
+    connection->layout_told = UINT64_MAX;
     DL_APPEND(network->connections, connection);
     network->connection_count++;
     touch(connection);
@@ -37,6 +38,7 @@ static struct connection *create(struct network *network)
 struct connection *network_accept(struct network *network)
 {
     struct connection *connection = create(network);
+    connection->is_accepted = true;
     if (network->connection_count > CONNECTIONS_MAX)
         connection_refuse(connection, ERROR_UNAVAILABLE,
                           "the node is at its limit of %d connections", CONNECTIONS_MAX);
@@ -49,14 +51,53 @@ void connection_adopt(struct connection *connection, const struct handler *handl
     connection->owner = owner;
 }
 
-static struct connection *introduce(struct network *network, enum service service,
+/* Only nodes are trusted with layouts. A client says which version it has. */
+static void tell_layout(struct connection *connection)
+{
+    const struct layout *layout = connection->network->layout;
+    if (connection->local || connection->layout_told >= layout->version)
+        return;
+    connection->layout_told = layout->version;
+    if (connection->network->self == NO_NODE) {
+        connection_send(connection, MESSAGE(MSG_PING, .ping.layout = layout->version));
+        return;
+    }
+    struct layout_scratch scratch;
+    struct message message = layout_message(layout, &scratch);
+    connection_send(connection, &message);
+    layout_scratch_free(&scratch);
+}
+
+static void spread_layout(struct network *network)
+{
+    network->eventful = true;
+    struct connection *connection;
+    DL_FOREACH (network->connections, connection)
+        tell_layout(connection);
+    if (network->reconfigure)
+        network->reconfigure(network->owner);
+}
+
+void network_learn_layout(struct network *network, const struct layout *layout)
+{
+    if (layout->version <= network->layout->version)
+        return;
+    layout_copy(network->layout, layout);
+    spread_layout(network);
+}
+
+static struct connection *introduce(struct network *network, uint32_t target, enum service service,
                                     const struct handler *handler, void *owner)
 {
+    const struct layout *layout = network->layout;
     struct connection *connection = create(network);
+    connection->local = target != NO_NODE && target == network->self;
     connection_adopt(connection, handler, owner);
     connection_send(connection,
-                    MESSAGE(MSG_HELLO, .hello = {PROTOCOL_VERSION, network->layout->cluster,
-                                                 service, network->self}));
+                    MESSAGE(MSG_HELLO, .hello = {PROTOCOL_VERSION, layout->cluster, service,
+                                                 network->self, target, layout->version}));
+    connection->layout_told = network->self == NO_NODE ? layout->version : 0;
+    tell_layout(connection);
     return connection;
 }
 
@@ -64,7 +105,7 @@ struct connection *network_dial_address(struct network *network, const char *add
                                         enum service service, const struct handler *handler,
                                         void *owner)
 {
-    struct connection *connection = introduce(network, service, handler, owner);
+    struct connection *connection = introduce(network, NO_NODE, service, handler, owner);
     network->transport->dial(network->transport, connection, address);
     return connection;
 }
@@ -72,12 +113,14 @@ struct connection *network_dial_address(struct network *network, const char *add
 struct connection *network_dial(struct network *network, uint32_t node, enum service service,
                                 const struct handler *handler, void *owner)
 {
-    if (node != network->self)
-        return network_dial_address(network, network->layout->nodes.items[node].address, service,
-                                    handler, owner);
-    struct connection *near = introduce(network, service, handler, owner);
+    struct connection *near = introduce(network, node, service, handler, owner);
+    if (!near->local) {
+        network->transport->dial(network->transport, near,
+                                 network->layout->nodes.items[node].address);
+        return near;
+    }
     struct connection *far = create(network);
-    near->local = far->local = true;
+    far->local = true;
     near->twin = far;
     far->twin = near;
     return near;
@@ -150,10 +193,34 @@ void connection_refuse_unexpected(struct connection *connection)
     connection_refuse(connection, ERROR_INVALID, "unexpected or malformed message");
 }
 
-static void greet(struct connection *connection, const struct msg_hello *hello)
+void connection_ask_for_echo(struct connection *connection)
+{
+    connection->awaits_echo = true;
+    connection->asked_at = connection->network->clock.now;
+    connection_send(connection, MESSAGE(MSG_PING, .ping.wants_echo = true));
+}
+
+/* The layout goes first even to one who is refused, as it says why. */
+static void admit(struct connection *connection, const struct msg_hello *hello)
 {
     struct network *network = connection->network;
     const struct layout *layout = network->layout;
+    connection->peer = hello->node;
+    connection->layout_told = hello->layout;
+    connection->layout_wanted = hello->node == NO_NODE ? hello->layout : 0;
+    tell_layout(connection);
+    if (hello->target != NO_NODE && hello->target != network->self)
+        connection_refuse(connection, ERROR_UNAVAILABLE, "another node has taken its address");
+    else if (hello->node < layout->nodes.count &&
+             layout_node(layout, hello->node)->standing >= NODE_LOST)
+        connection_refuse(connection, ERROR_UNAVAILABLE, "the caller is no longer a member");
+    else
+        network->accept(network->owner, connection, hello->service);
+}
+
+static void greet(struct connection *connection, const struct msg_hello *hello)
+{
+    const struct layout *layout = connection->network->layout;
     bool is_discovery = hello->cluster == 0 && hello->service == SERVICE_INFO;
     if (hello->version != PROTOCOL_VERSION) {
         connection_refuse(connection, ERROR_UNAVAILABLE,
@@ -163,32 +230,58 @@ static void greet(struct connection *connection, const struct msg_hello *hello)
         connection_refuse(connection, ERROR_NOT_FOUND,
                           "the node belongs to cluster %016" PRIx64 ", not %016" PRIx64,
                           layout->cluster, hello->cluster);
-    } else if (hello->node != NO_NODE && hello->node >= layout->nodes.count) {
-        connection_refuse_unexpected(connection);
     } else {
-        connection->peer = hello->node;
-        network->accept(network->owner, connection, hello->service);
+        admit(connection, hello);
     }
 }
 
-static void deliver(struct connection *connection, const struct frame *frame)
+static void on_ping(struct connection *connection, const struct msg_ping *ping)
+{
+    connection->layout_wanted = MAX(connection->layout_wanted, ping->layout);
+    if (ping->wants_echo)
+        connection_send(connection, MESSAGE(MSG_PING));
+}
+
+static bool on_layout(struct connection *connection, const struct message *message)
+{
+    struct layout *layout = connection->network->layout;
+    if ((connection->is_accepted && connection->peer == NO_NODE) ||
+        (layout->cluster && layout->cluster != message->layout.cluster))
+        return false;
+    connection->layout_told = MAX(connection->layout_told, message->layout.version);
+    if (message->layout.version <= layout->version)
+        return true;
+    if (!layout_from_message(layout, message))
+        return false;
+    spread_layout(connection->network);
+    return true;
+}
+
+static bool deliver(struct connection *connection, const struct frame *frame)
 {
     const struct message *message = &frame->message;
-    if (message->type == MSG_PING)
-        return;
-    connection->network->eventful = true;
-    if (connection->handler)
-        connection->handler->message(connection->owner, connection, message, frame->body);
-    else if (message->type == MSG_HELLO)
+    connection->network->eventful |= message->type != MSG_PING;
+    if (!connection->handler && message->type != MSG_HELLO)
+        return false;
+    if (!connection->handler)
         greet(connection, &message->hello);
+    else if (message->type == MSG_LAYOUT)
+        return on_layout(connection, message);
+    else if (message->type == MSG_PING)
+        on_ping(connection, &message->ping);
+    else if (connection->peer == NO_NODE ||
+             connection->peer < connection->network->layout->nodes.count)
+        connection->handler->message(connection->owner, connection, message, frame->body);
     else
-        connection_refuse_unexpected(connection);
+        return false;
+    return true;
 }
 
 static bool has_room(const struct connection *connection)
 {
     const struct handler *handler = connection->handler;
-    return !handler || !handler->has_room || handler->has_room(connection->owner);
+    return connection->layout_wanted <= connection->network->layout->version &&
+           (!handler || !handler->has_room || handler->has_room(connection->owner));
 }
 
 static void dispatch(struct connection *connection)
@@ -197,7 +290,7 @@ static void dispatch(struct connection *connection)
     struct inbox *inbox = &connection->inbox;
     while (connection->state == CONNECTION_OPEN) {
         if (inbox_at_new_frame(inbox) && !has_room(connection)) {
-            connection->stalled = true;
+            connection->stalled = network->eventful = true;
             vector_push(&network->stalled, connection);
             return;
         }
@@ -211,7 +304,8 @@ static void dispatch(struct connection *connection)
             connection_refuse(connection, error.code, "%s", error.message);
         if (result != INBOX_FRAME)
             return;
-        deliver(connection, &frame);
+        if (!deliver(connection, &frame))
+            connection_refuse_unexpected(connection);
         frame_release(&frame);
     }
 }
@@ -223,13 +317,33 @@ size_t connection_input(struct connection *connection, struct iovec iov[2])
     return inbox_space(&connection->inbox, iov);
 }
 
+static void note_life(struct connection *connection)
+{
+    connection->heard_at = connection->network->clock.now;
+    connection->was_answered = true;
+    if (connection->awaits_echo)
+        connection->echo_time = connection->heard_at - connection->asked_at;
+    connection->awaits_echo = false;
+}
+
+/* A request for an echo may be queued behind what we have yet to read. */
+static void show_life(struct connection *connection)
+{
+    if (connection->is_accepted && connection->outbox.bytes == 0 &&
+        clock_due(&connection->network->clock, connection->sent_at + HEARTBEAT_PERIOD))
+        connection_send(connection, MESSAGE(MSG_PING));
+}
+
 void connection_received(struct connection *connection, size_t size)
 {
     if (connection->state != CONNECTION_OPEN)
         return;
-    connection->heard_at = connection->network->clock.now;
+    if (size > 0)
+        note_life(connection);
     inbox_filled(&connection->inbox, size);
     dispatch(connection);
+    if (connection->inbox.large.owner)
+        show_life(connection);
     touch(connection);
 }
 
@@ -325,11 +439,13 @@ static void resume_stalled(struct network *network)
     for (size_t at = 0, left = network->stalled.count; left > 0; left--) {
         struct connection *connection = network->stalled.items[at];
         if (connection->state != CONNECTION_OPEN || !has_room(connection)) {
+            show_life(connection);
             at++;
             continue;
         }
         vector_remove(&network->stalled, at);
         connection->stalled = false;
+        connection->heard_at = network->clock.now;
         connection_received(connection, 0);
         if (connection->twin)
             touch(connection->twin);
@@ -346,7 +462,8 @@ static void sweep(struct network *network)
         bool is_listening = !connection->stalled || connection->state != CONNECTION_OPEN;
         if (is_listening && now - connection->heard_at > connection->silence_max)
             connection_lost(connection, "no answer");
-        else if (now - connection->sent_at > SWEEP_PERIOD && connection->outbox.bytes == 0)
+        else if (connection->handler && now - connection->sent_at > SWEEP_PERIOD &&
+                 connection->outbox.bytes == 0)
             connection_send(connection, MESSAGE(MSG_PING));
     }
 }

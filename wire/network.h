@@ -3,7 +3,9 @@
  *
  * - A connection is FIFO, and may end at any time. Messages sent to one that has ended are dropped.
  * - A handler's `closed` is called exactly once, and never from inside a call that a role made.
- * - Each end pings when it has nothing to say, and gives up on a peer that stays silent. */
+ * - Each end pings when it has nothing to say, and gives up on a peer that stays silent.
+ * - A node's layout goes ahead of its messages. So whoever handles a message knows every node and
+ *   shard that its sender did: a reader hears of a shard before any watermark that assumes it. */
 #pragma once
 
 #include "base/clock.h"
@@ -11,10 +13,15 @@
 #include "wire/frame.h"
 #include "wire/layout.h"
 
+/* Failure detection. A mistake is safe: it costs an election, a seal or a new session. */
+#define HEARTBEAT_PERIOD (100 * MILLISECOND)
+#define SUSPECT_AFTER (300 * MILLISECOND)
+
 /* What a connection is for. Each has its own, so bulk data never delays a vote. */
 enum service {
     SERVICE_INFO,
     SERVICE_PAXOS,
+    SERVICE_PULSE,
     SERVICE_CATALOGUE,
     SERVICE_ROOT_AGGREGATOR,
     SERVICE_AGGREGATOR,
@@ -62,6 +69,11 @@ struct connection {
     uint64_t drained_at;  /* When the transport last took bytes from the outbox. */
     uint64_t silence_max; /* Its owner may raise this. */
     bool stalled, touched;
+    bool is_accepted, was_answered, awaits_echo;
+    uint64_t asked_at, echo_time;
+    uint64_t layout_told;   /* The peer knows that we have this version. */
+    uint64_t layout_wanted; /* Its next message waits until we have this one. */
+
     bool local;              /* Both ends are in this process, and no transport is involved. */
     struct connection *twin; /* The other end of a local one. */
     void *socket;            /* The transport's. */
@@ -75,19 +87,22 @@ struct network {
     struct clock clock;
     struct random random;
     struct transport *transport;
-    const struct layout *layout;
-    uint32_t self; /* NO_NODE in a client. */
+    struct layout *layout; /* Replaced in place whenever a newer one is heard of. */
+    uint32_t self;         /* NO_NODE in a client. */
     /* Must adopt or refuse a connection that has said hello. */
     void (*accept)(void *owner, struct connection *connection, enum service service);
     /* Lets the roles act on what has happened, and on the time. */
     void (*advance)(void *owner);
+    /* Optional. Called when the layout or `leader` has changed, before any further message. */
+    void (*reconfigure)(void *owner);
     void *owner;
 
+    uint32_t leader; /* In a node: the ordering leader that it last reached, or NO_NODE. */
     struct connection *connections;
     size_t connection_count;
     connection_vector touched, stalled;
     size_t receiving_bytes; /* Set aside for large frames that have not fully arrived. */
-    uint64_t next_sweep;
+    uint64_t next_sweep, scout_at;
     bool eventful;
 };
 
@@ -111,6 +126,12 @@ void connection_close_with(struct connection *connection, const struct message *
 __attribute__((format(printf, 3, 4))) void
 connection_refuse(struct connection *connection, enum error_code code, const char *format, ...);
 void connection_refuse_unexpected(struct connection *connection);
+
+/* Anything that arrives will do as the answer. */
+void connection_ask_for_echo(struct connection *connection);
+
+/* Takes a copy of a committed layout, if it is newer, and passes it on. */
+void network_learn_layout(struct network *network, const struct layout *layout);
 
 /* For a role that has just made more work for itself, or for one that is advanced before it. */
 static inline void network_advance_again(struct network *network)

@@ -28,6 +28,21 @@ FRAME_MAGIC = 0x67F574C3
         ("trim t", "--before is required"),
         ("dev --policy hope", "mask, finalize or replace"),
         ("bench append --size 5M", "over the limit"),
+        ("bench failover --fault flood", "kill, freeze, add-shard or finalize-shard"),
+        ("dev --repair-delay soon", "--repair-delay takes a duration"),
+        ("serve --listen 0.0.0.0:7600", "not a loopback address"),
+        ("read --hold", "--hold needs --consumer"),
+        ("node", "node replace"),
+        ("node eat", 'unknown command "node eat"'),
+        ("node add", "give the new node's address"),
+        ("node add 127.0.0.1:7603", "--data is required"),
+        ("node add 0.0.0.0:7603 --data d", "not a loopback address"),
+        ("node add 127.0.0.1:7603 --data d --roles storage,cook", 'not "cook"'),
+        ("node remove", "give a node's number"),
+        ("node drain two", 'not "two"'),
+        ("shard add --servers 0,,1", "--servers takes"),
+        ("shard finalize 0 1", 'unexpected argument "1"'),
+        ("consumer seek c 0", "a position from 1"),
     ],
 )
 def test_wrong_usage(site, arguments, message):
@@ -70,8 +85,13 @@ def test_a_directory_in_use_or_of_another_shape(cluster):
     assert "--nodes 3" in cluster.error_of(
         "dev", "--data", cluster.data, "--nodes", 5, "--port", cluster.port
     )
-    assert "another configuration" in cluster.error_of(
-        "serve", "--data", cluster.data / "node-0", "--port", cluster.port
+    changed = cluster.directory / "changed.conf"
+    changed.write_text((cluster.data / "cutlog.conf").read_text().replace("0, 1, 2", "2, 1, 0"))
+    error = cluster.error_of("serve", "--config", changed, "--data", cluster.data / "node-0")
+    assert "another configuration" in error
+    assert "`cutlog node` and `cutlog shard`" in error
+    assert "belongs to node 0, not node 1" in cluster.error_of(
+        "serve", "--data", cluster.data / "node-0", "--node", 1
     )
     assert "not empty" in cluster.error_of(
         "dev", "--data", cluster.directory, "--port", cluster.port
@@ -160,6 +180,10 @@ def test_malformed_and_oversized_frames(cluster):
 
 
 NODE = 'node 0 { address = "127.0.0.1:7600" }\n'
+THREE_IN_TWO_DOMAINS = "policy = replace\n" + "".join(
+    f'node {i} {{ address = "127.0.0.1:760{i}" domain = {domain} }}\n'
+    for i, domain in enumerate("aab")
+)
 
 
 @pytest.mark.parametrize(
@@ -182,6 +206,12 @@ NODE = 'node 0 { address = "127.0.0.1:7600" }\n'
         ("failures = 0\rfailures = 0\r" + NODE, 2, "set twice"),
         (NODE.replace("}", "roles = {} }"), 1, "at least one role"),
         (NODE.replace(":7600", ""), 1, "is not an address"),
+        (NODE.replace("}", 'domain = "" }'), 1, "domain"),
+        (NODE + "repair_delay = 10\n", 2, "repair_delay is a duration"),
+        (NODE + "scrub_period = 0s\n", 2, "scrub_period is a duration"),
+        (NODE + "repair_rate = fast\n", 2, "repair_rate is in bytes a second"),
+        (NODE + "scrub_rate = 0\n", 2, "scrub_rate is in bytes a second"),
+        (THREE_IN_TWO_DOMAINS + "shard 0 { servers = {0, 1} }\n", 5, "share a fault domain"),
     ],
 )
 def test_configuration_errors_name_the_line(tmp_path, text, line, message):

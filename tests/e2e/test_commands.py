@@ -2,11 +2,12 @@
 
 import base64
 import json
+import os
 import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from harness import PATIENCE, run, wait_until
+from harness import PATIENCE, json_lines, run, wait_until
 
 MIB = 1 << 20
 
@@ -134,6 +135,24 @@ def test_status(cluster):
         assert (node["id"], node["up"], node["http"]) == (i, True, None)
         assert node["address"] == f"127.0.0.1:{cluster.port + i}"
         assert node["data"] == str((cluster.data / f"node-{i}").resolve())
+        assert (node["votes"], node["full"], node["draining"]) == (True, False, False)
+        assert node["domain"] is None
+    assert (status["policy"], status["failures"], status["shards"]) == ("mask", 1, 1)
+    assert status["layout_version"] >= 1
+    assert status["shard_list"] == json_lines(cluster.run("shard", "list", "--json").stdout)
+    assert (status["shards_lacking_copies"], status["shards_being_repaired"]) == (0, 0)
+
+
+def test_a_node_keeps_its_port_and_can_listen_elsewhere(site):
+    for options, port in [
+        (["--port", site.port + 1], site.port + 1),
+        (["--listen", f"localhost:{site.port + 2}"], site.port + 2),
+        ([], site.port + 1),
+    ]:
+        node = site.serve("--data", site.data, *options)
+        assert f"listening on 127.0.0.1:{port}," in node.err.read_text()
+        node.terminate()
+        assert node.wait(PATIENCE) == 0
 
 
 @pytest.mark.parametrize(
@@ -152,7 +171,43 @@ def test_bench_counts_what_is_in_the_log(cluster, options):
 
 
 @pytest.mark.parametrize(
-    "command", ["", "dev", "init", "serve", "append", "read", "trim", "status", "bench append"]
+    ("policy", "fault"),
+    [
+        ("mask", "kill"),
+        ("replace", "freeze"),
+        ("mask", "add-shard"),
+        ("finalize", "finalize-shard"),
+    ],
 )
-def test_help_shows_examples(command):
-    assert b"Example" in run(*command.split(), "--help").stdout
+def test_bench_failover_reports_each_case_and_cleans_up(tmp_path, policy, fault):
+    arguments = ("bench", "failover", "--policy", policy, "--fault", fault, "--json")
+    cases = json_lines(run(*arguments, env={**os.environ, "TMPDIR": str(tmp_path)}).stdout)
+    has_victim = fault in ("kill", "freeze")
+    assert {case["node"] for case in cases} == ({0, 1, 2} if has_victim else {None})
+    assert any(case["was_leader"] for case in cases) == has_victim
+    for case in cases:
+        assert (case["policy"], case["fault"]) == (policy, fault)
+        assert case["pause_ms"] > 0
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_interrupted_bench_failover_cleans_up(site, monkeypatch):
+    site.data.mkdir()
+    monkeypatch.setenv("TMPDIR", str(site.data))
+    bench = site.spawn("bench", "failover", "--fault", "freeze")
+    site.await_output(bench, bench.out, "freeze")
+    bench.terminate()
+    assert bench.wait(PATIENCE) == 1
+    assert list(site.data.iterdir()) == []
+
+
+def test_every_command_has_help_with_examples():
+    overview = run("--help").stdout.decode()
+    listing = overview.partition("Commands:\n")[2].partition("\n\n")[0]
+    commands = [line.strip().partition("  ")[0].split() for line in listing.splitlines()]
+    assert ["dev"] in commands
+    assert ["node", "add"] in commands
+    assert "Example" in overview
+    for command in commands:
+        assert b"Example" in run(*command, "--help").stdout
+        assert " ".join(command).encode() in run(command[0], "--help").stdout

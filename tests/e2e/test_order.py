@@ -65,11 +65,13 @@ def test_roles_apart_under_a_tree_of_aggregators(site):
     nodes = [site.serve("--config", config, "--node", i) for i in range(len(roles))]
     check_one_gapless_order(site)
 
-    # The tree is the only way up: without its top, nothing is ordered until that is back.
-    nodes[3].kill()
-    nodes[3].wait()
-    tail = site.status()["tail"]
-    assert "stored nothing" in site.error_of("append", "late", "--timeout", "300ms", stdin=b"x")
-    assert site.status()["tail"] == tail
-    site.serve("--config", config, "--node", 3)
-    assert site.append("late", b"y")[0] > tail
+    # Reports go around an aggregator that is down, whether it is the top or a leaf.
+    for victim in (3, 4):
+        nodes[victim].kill()
+        nodes[victim].wait()
+        tail = site.status()["tail"]
+        for shard in range(2):
+            assert site.append("late", b"x", "--shard", shard) == [tail + 1 + shard]
+    for victim in (3, 4):
+        site.serve("--config", config, "--node", victim)
+    assert site.append("late", b"y", "--shard", 0) == [tail + 3]

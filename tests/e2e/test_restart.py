@@ -11,6 +11,7 @@ import threading
 import time
 from pathlib import Path
 
+import pytest
 from harness import PATIENCE, wait_until
 
 
@@ -152,30 +153,57 @@ def test_a_cluster_of_one_needs_no_configuration_and_rebuilds_its_index(site):
     assert site.read("first") == b"kept\n"
 
 
-def test_a_damaged_record_is_read_from_another_copy_or_named(cluster):
-    cluster.append("t", b"first\n")
-    cluster.append("t", b"precious\n")
+def holder(site, node):
+    """The journal file that has a good copy of the record that the tests damage."""
+    return next((file for file in journals(site, node) if b"precious" in file.read_bytes()), None)
 
-    def holder(node):
-        return next((f for f in journals(cluster, node) if b"precious" in f.read_bytes()), None)
 
-    files = [wait_until(lambda n=node: holder(n)) for node in range(3)]
+def store_precious(site):
+    for line in (b"first\n", b"precious\n", b"last\n"):
+        site.append("t", line)
+    wait_until(lambda: all(holder(site, node) for node in range(3)))
 
-    def damage(node):
-        file = files[node]
-        with file.open("r+b") as journal:
-            journal.seek(file.read_bytes().index(b"precious"))
-            journal.write(b"q")
 
-    damage(0)
-    damage(1)
+def damage(site, node):
+    file = holder(site, node)
+    with file.open("r+b") as journal:
+        journal.seek(file.read_bytes().index(b"precious"))
+        journal.write(b"q")
+
+
+def test_a_damaged_record_is_read_from_another_copy(cluster):
+    store_precious(cluster)
+    damage(cluster, 0)
+    damage(cluster, 1)
     for _ in range(10):
-        assert cluster.read() == b"first\nprecious\n"
-    damage(2)
+        assert cluster.read() == b"first\nprecious\nlast\n"
+
+
+def test_a_node_with_a_damaged_record_starts_and_is_mended(cluster):
+    store_precious(cluster)
+    for node in range(3):
+        cluster.kill_nodes(node)
+        damage(cluster, node)
+        cluster.restart_node(node)
+        wait_until(lambda n=node: holder(cluster, n))
+    assert cluster.read() == b"first\nprecious\nlast\n"
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_record_with_no_good_copy_is_named(cluster, restarts):
+    store_precious(cluster)
+    if restarts:
+        cluster.stop_dev()
+    for node in range(3):
+        damage(cluster, node)
+    if restarts:
+        cluster.dev()
     # A server may still have it in memory, for a moment.
     result = wait_until(lambda: (r := cluster.run("read", status=None)).returncode == 1 and r)
     assert result.stdout == b"first\n"
     assert b"positions 2 to 2" in result.stderr
+    assert cluster.append("t", b"more\n") == [4]
+    assert cluster.read("--from", 3) == b"last\nmore\n"
 
 
 def test_a_wiped_node_does_not_rejoin(cluster):
@@ -184,7 +212,9 @@ def test_a_wiped_node_does_not_rejoin(cluster):
     directory = cluster.data / "node-0"
     serve = ("serve", "--config", cluster.data / "cutlog.conf", "--node", 0)
     (directory / "paxos.checkpoint").unlink()
-    assert "paxos.checkpoint" in cluster.error_of(*serve)
+    error = cluster.error_of(*serve)
+    assert "paxos.checkpoint" in error
+    assert "cutlog node replace 0 --data" in error
     shutil.rmtree(directory)
     directory.mkdir()
     assert "cannot rejoin" in cluster.error_of(*serve)

@@ -176,7 +176,7 @@ static void write_journal(struct rig *rig, bool mirrors_bodies, bool checkpoints
     static const uint8_t zeros[DISK_BLOCK];
     struct slice head = slice_borrow("the head", 8), body = slice_borrow("a body", 6);
     uint32_t sum = 0;
-    CHECK(journal_create_with(&rig->disk.disk, NAME, body, &rig->error));
+    CHECK(journal_create(&rig->disk.disk, NAME, body, &rig->error));
     struct journal *journal = recover(rig, false, mirrors_bodies, &sum);
     CHECK(journal);
     for (uint32_t write = 0; write < 3; write++) {

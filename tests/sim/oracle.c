@@ -75,14 +75,16 @@ static void place(struct append *append, uint64_t position)
 static void check_durable(const struct append *append)
 {
     const struct oracle *oracle = append->oracle;
-    const struct layout *layout = &oracle->world->layout;
+    const struct layout *layout = &oracle->world->genesis;
     if (append->position < trim_point_for(&oracle->requested, topic_of(append, 0)))
         return;
     struct stamp stamp = {append->number, 0, noise_of(append, 0)};
     uint32_t copies = 0;
-    for (size_t node = 0; node < layout->nodes.count && copies <= layout->failures; node++)
-        copies +=
-            fake_disk_has_durably(&oracle->machines[node].disk, slice_borrow(&stamp, sizeof stamp));
+    for (size_t i = 0; i < oracle->cluster->count && copies <= layout->failures; i++) {
+        const struct machine *machine = &oracle->cluster->machines[i];
+        copies += machine->was_harmed ||
+                  fake_disk_has_durably(&machine->disk, slice_borrow(&stamp, sizeof stamp));
+    }
     REQUIRE(oracle->world, copies > layout->failures,
             "append %" PRIu64 " was acknowledged with %u synced copies", append->number, copies);
 }
@@ -95,14 +97,18 @@ void oracle_on_outcome(void *context, cutlog_status status, uint64_t position)
     world_trace(world, "append %" PRIu64 " of producer %u: status %d, position %" PRIu64,
                 append->number, append->producer, status, position);
     REQUIRE(world, !append->is_settled, "append %" PRIu64 " has two outcomes", append->number);
-    REQUIRE(world, status == CUTLOG_OK || oracle->appends_may_fail, "append %" PRIu64 " failed",
-            append->number);
+    bool may_fail = status == CUTLOG_FULL       ? oracle->disks_may_fill
+                    : status == CUTLOG_CONFLICT ? append->epoch > 0
+                                                : oracle->appends_may_fail;
+    REQUIRE(world, status == CUTLOG_OK || may_fail, "append %" PRIu64 " failed", append->number);
     append->is_settled = true;
     append->outcome = status;
     oracle->unsettled--;
-    world->milestones[status == CUTLOG_OK        ? SAW_STORED
-                      : status == CUTLOG_UNKNOWN ? SAW_UNKNOWN
-                                                 : SAW_REFUSED]++;
+    world->milestones[status == CUTLOG_OK         ? SAW_STORED
+                      : status == CUTLOG_UNKNOWN  ? SAW_UNKNOWN
+                      : status == CUTLOG_FULL     ? SAW_REFUSED_FULL
+                      : status == CUTLOG_CONFLICT ? SAW_FENCED
+                                                  : SAW_REFUSED]++;
     if (status != CUTLOG_OK)
         return;
     place(append, position);
@@ -139,6 +145,10 @@ void oracle_on_record(struct oracle *oracle, const cutlog_record *record, const 
             "position %" PRIu64 " was read after it was trimmed", record->position);
     REQUIRE(world, !append->time || append->time == record->time,
             "position %" PRIu64 " has two times", record->position);
+    REQUIRE(world,
+            !oracle->clocks_are_checked ||
+                record->time <= WALL_AT_START + (int64_t)(world->now + 2 * SECOND),
+            "one node's clock put position %" PRIu64 " in the future", record->position);
     append->time = record->time;
     place(append, record->position - stamp.index);
     world->milestones[SAW_RECORD_READ]++;
@@ -148,6 +158,23 @@ void oracle_on_skip(struct oracle *oracle, struct skip skip)
 {
     if (skip.from < skip.end)
         vector_push(&oracle->skips, skip);
+}
+
+void oracle_on_takeover(struct oracle *oracle, struct tenure tenure)
+{
+    vector_each (other, &oracle->tenures)
+        REQUIRE(oracle->world, other->expected != tenure.expected,
+                "two takeovers from epoch %" PRIu64 " succeeded", tenure.expected);
+    vector_push(&oracle->tenures, tenure);
+}
+
+static void check_fence(const struct oracle *oracle, const struct append *append)
+{
+    vector_each (tenure, &oracle->tenures)
+        REQUIRE(oracle->world,
+                !append->epoch ||
+                    (append->position > tenure->tail) == (append->epoch >= tenure->epoch),
+                "append %" PRIu64 " lies outside its claim's tenure", append->number);
 }
 
 static void check_skip(const struct oracle *oracle, const struct skip *skip)
@@ -194,6 +221,7 @@ void oracle_check_history(struct oracle *oracle, uint64_t tail)
                 "append %" PRIu64 " is out of order", append->number);
         REQUIRE(world, !append->time || append->time >= time, "time goes back at position %" PRIu64,
                 append->position);
+        check_fence(oracle, append);
         latest.items[append->producer] = append->number;
         time = MAX(time, append->time);
     }
@@ -207,4 +235,5 @@ void oracle_free(struct oracle *oracle)
     vector_free(&oracle->appends);
     vector_free(&oracle->log);
     vector_free(&oracle->skips);
+    vector_free(&oracle->tenures);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/cutlog.h"
-#include "tests/sim/machine.h"
+#include "tests/sim/cluster.h"
 
 enum {
     TOPIC_COUNT = 3,
@@ -20,6 +20,7 @@ struct append {
     uint64_t number;
     uint32_t producer, count;
     uint64_t after;    /* The highest position acknowledged before it began. */
+    uint64_t epoch;    /* Of the claim that it was made under, or 0. */
     uint64_t position; /* 0 until someone has seen it. */
     int64_t time;      /* 0 until someone has read it. */
     bool is_settled;
@@ -38,15 +39,27 @@ struct trim_points {
     uint64_t before[TOPIC_COUNT + 1];
 };
 
+/* A takeover of the one claim. */
+struct tenure {
+    uint64_t expected, epoch, tail;
+};
+
+struct consumer_history {
+    uint64_t epoch;              /* The highest of any member that has joined. */
+    uint64_t committed, reached; /* The highest commit that was confirmed, and that was sent. */
+};
+
 struct oracle {
     struct world *world;
-    const struct machine *machines;
+    const struct cluster *cluster;
     VECTOR(struct append *) appends;
     VECTOR(struct append *) log; /* By position. NULL where nobody has seen it. */
     VECTOR(struct skip) skips;
     uint64_t acknowledged, unsettled;
     struct trim_points requested, confirmed;
-    bool appends_may_fail;
+    VECTOR(struct tenure) tenures;
+    struct consumer_history consumer;
+    bool appends_may_fail, disks_may_fill, clocks_are_checked;
 };
 
 struct append *oracle_begin_append(struct oracle *oracle, uint32_t producer, uint32_t count);
@@ -62,6 +75,8 @@ void oracle_on_outcome(void *context, cutlog_status status, uint64_t position);
 void oracle_on_record(struct oracle *oracle, const cutlog_record *record, const cutlog_query *query,
                       const struct trim_points *known);
 void oracle_on_skip(struct oracle *oracle, struct skip skip);
+void oracle_on_takeover(struct oracle *oracle, struct tenure tenure);
+
 uint64_t trim_point_for(const struct trim_points *points, size_t topic);
 
 /* Call after the whole log has been read, up to this tail. */

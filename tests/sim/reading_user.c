@@ -154,8 +154,9 @@ static void read_some(struct reading_user *user)
 static void on_trimmed(struct reading_user *user)
 {
     uint64_t *confirmed = &user->oracle->confirmed.before[user->topic];
-    *confirmed = MAX(*confirmed, user->question.message.trim.before);
-    user->oracle->world->milestones[SAW_TRIM]++;
+    if (!user->question.error.code)
+        *confirmed = MAX(*confirmed, user->question.message.trim.before);
+    user->oracle->world->milestones[user->question.error.code ? SAW_TRIM_HELD : SAW_TRIM]++;
     rest(user);
 }
 
@@ -163,8 +164,10 @@ static void advance(void *owner)
 {
     struct reading_user *user = owner;
     if (user->doing == TRIMMING || user->doing == ASKING_TAIL) {
-        REQUIRE(user->oracle->world, !user->question.error.code, "%s",
-                user->question.error.message);
+        REQUIRE(user->oracle->world,
+                !user->question.error.code ||
+                    (user->doing == TRIMMING && user->question.error.code == ERROR_CONFLICT),
+                "%s", user->question.error.message);
         if (user->question.done)
             (user->doing == TRIMMING ? on_trimmed : start_reading)(user);
     }
@@ -181,9 +184,7 @@ void reading_user_init(struct reading_user *user, struct oracle *oracle, bool ma
                        bool is_auditor)
 {
     *user = (struct reading_user){.oracle = oracle, .may_trim = may_trim, .is_auditor = is_auditor};
-    actor_boot(&user->actor, oracle->world, &user->network, NO_NODE);
-    user->network.advance = advance;
-    user->network.owner = user;
+    actor_boot_client(&user->actor, oracle->world, &user->network, advance, user);
     control_init(&user->control, &user->network, NO_NODE);
     reader_init(&user->reader, &user->network);
     actor_leave(&user->actor);
@@ -191,8 +192,7 @@ void reading_user_init(struct reading_user *user, struct oracle *oracle, bool ma
 
 void reading_user_free(struct reading_user *user)
 {
-    network_close(&user->network);
-    user->actor.network = NULL;
+    actor_shut_down(&user->actor);
     control_free(&user->control);
     reader_free(&user->reader);
     vector_free(&user->positions);

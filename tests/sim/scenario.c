@@ -1,191 +1,39 @@
 /* One run:
  *
- *   1. Users work while faults strike.
- *   2. The faults stop. Every call must end, and new appends must be stored.
- *   3. Every machine loses power at once, and f of them never return.
- *   4. The whole log is read, and all that anyone saw is checked against it. */
+ *   1. Users work, and an operator reconfigures, while faults strike.
+ *   2. The faults stop. Every call must end, every copy be restored, and new appends be stored.
+ *   3. Sometimes one partition comes to stay. Appends must go on, and the cluster come to rest.
+ *   4. Every machine loses power at once, and f of them never return.
+ *   5. The whole log is read, and all that anyone saw is checked against it. */
 #include "tests/sim/scenario.h"
 
+#include "tests/sim/faults.h"
 #include "tests/sim/users.h"
 #include "tests/sim/wires.h"
 
 #define RECOVERY_TIME_MAX (60 * SECOND)
-
-enum { MACHINES_MAX = 16, WRITERS = 3, READERS = 3 };
+enum { WRITERS = 4, READERS = 3, MEMBERS = 2 };
 
 struct scenario {
     struct world world;
+    struct cluster cluster;
+    struct faults faults;
     struct oracle oracle;
-    struct machine machines[MACHINES_MAX];
-    size_t machine_count;
     struct writing_user writers[WRITERS];
     struct reading_user readers[READERS], auditor;
-    uint64_t faults_end, fault_period;
-    size_t fault_kinds; /* A bit for each. A run with few kinds goes deeper into those. */
+    struct consuming_user members[MEMBERS];
+    struct operating_user admin;
 };
 
-static uint32_t add_node(struct layout *layout, uint32_t roles)
-{
-    char *address = format_string("%zu", layout->nodes.count);
-    layout_add_node(layout, address, "", roles);
-    free(address);
-    return (uint32_t)layout->nodes.count - 1;
-}
-
-static void add_aggregators(struct world *world)
-{
-    struct layout *layout = &world->layout;
-    uint32_t first = (uint32_t)layout->nodes.count, count = 1 + (uint32_t)world_below(world, 3);
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t node = add_node(layout, ROLE_AGGREGATOR);
-        if (i > 0 && !world_one_in(world, 3))
-            layout->nodes.items[node].parent = first + (uint32_t)world_below(world, i);
-    }
-    vector_each (shard, &layout->shards)
-        shard->aggregator = first + (uint32_t)world_below(world, count);
-}
-
-static void make_layout(struct world *world)
-{
-    struct layout *layout = &world->layout;
-    uint32_t f = world_one_in(world, 10) ? 0 : world_one_in(world, 8) ? 2 : 1;
-    layout->cluster = 1;
-    layout->failures = f;
-    layout->copies = world_one_in(world, 3) ? f + 1 : 2 * f + 1;
-
-    bool roles_are_apart = world_one_in(world, 3);
-    uint32_t servers = 2 * f + 1 + (uint32_t)world_below(world, 3);
-    for (uint32_t i = 0; i < servers; i++)
-        add_node(layout, ROLE_STORAGE | (!roles_are_apart && i <= 2 * f ? ROLE_ORDERING : 0));
-    for (uint32_t i = 0; roles_are_apart && i <= 2 * f; i++)
-        add_node(layout, ROLE_ORDERING);
-    for (uint64_t shards = 1 + world_below(world, 3), next = 0; shards > 0; shards--) {
-        struct layout_shard shard = {.aggregator = NO_NODE};
-        for (uint32_t column = 0; column < layout->copies; column++)
-            shard.servers[column] = (uint32_t)(next++ % servers);
-        vector_push(&layout->shards, shard);
-    }
-    if (world_one_in(world, 3))
-        add_aggregators(world);
-    world_trace(world, "%zu nodes, %zu shards of %u servers, f = %u", layout->nodes.count,
-                layout->shards.count, layout->copies, f);
-}
-
-/* Tiny limits, so that a short run fills windows, rolls files and compacts many times. */
-static struct node_options make_options(struct world *world)
-{
-    uint64_t store = random_next(&world->random);
-    return (struct node_options){.paxos = {store, 8 * KIB << world_below(world, 6)},
-                                 .storage = {.store_id = store,
-                                             .file_bytes = 8 * KIB << world_below(world, 5),
-                                             .write_bytes = 4 * KIB << world_below(world, 3),
-                                             .checkpoint_bytes = 16 * KIB << world_below(world, 6),
-                                             .window_bytes = 2 * KIB << world_below(world, 5),
-                                             .cache_bytes = KIB << world_below(world, 8),
-                                             .scan_bytes = KIB << world_below(world, 6)}};
-}
-
-static void restart(void *subject, uint64_t life)
-{
-    struct machine *machine = subject;
-    if (machine->actor.network || machine->life != life)
-        return;
-    if (world_one_in(machine->actor.world, 10))
-        machine_lose_index(machine);
-    machine_start(machine);
-}
-
-static void schedule_restarts(struct scenario *scenario)
-{
-    struct world *world = &scenario->world;
-    for (size_t i = 0; i < scenario->machine_count; i++) {
-        struct machine *machine = &scenario->machines[i];
-        if (!machine->actor.network)
-            world_schedule(world,
-                           world_below(world, world_one_in(world, 3) ? 6 * SECOND : SECOND / 4),
-                           restart, machine, machine->life);
-    }
-}
-
-static void black_out(struct scenario *scenario)
-{
-    scenario->world.milestones[SAW_BLACKOUT]++;
-    for (size_t i = 0; i < scenario->machine_count; i++)
-        machine_stop(&scenario->machines[i], STOP_POWER_CUT);
-}
-
-enum fault {
-    RESET,
-    BLACK_HOLE,
-    STALL,
-    CUT_OFF,
-    CRASH,
-    POWER_CUT,
-    STOP_IN_JOB,
-    BLACKOUT,
-    FAULT_KINDS
-};
-
-/* Half the time it is a leader, if there is one. */
-static struct machine *choose_victim(struct scenario *scenario)
-{
-    struct world *world = &scenario->world;
-    size_t first = world_below(world, scenario->machine_count);
-    for (size_t i = 0, tries = world_one_in(world, 2) ? scenario->machine_count : 0; i < tries;
-         i++) {
-        struct machine *machine = &scenario->machines[(first + i) % scenario->machine_count];
-        if (machine->actor.network && machine->node.ordering &&
-            ordering_leader(machine->node.ordering) == machine->id)
-            return machine;
-    }
-    return &scenario->machines[first];
-}
-
-static void strike(struct scenario *scenario, enum fault fault)
-{
-    struct world *world = &scenario->world;
-    struct machine *victim = choose_victim(scenario);
-    if (fault <= STALL) {
-        static const enum wire_fault kinds[] = {WIRE_RESET, WIRE_BLACK_HOLE, WIRE_STALL};
-        for (uint64_t count = 1 + world_below(world, 6); count > 0; count--)
-            wires_break_one(world, kinds[fault]);
-    } else if (fault == CUT_OFF) {
-        world_trace(world, "node %u is cut off", victim->id);
-        world->milestones[SAW_CUT_OFF]++;
-        victim->actor.cut_off_until = world->now + world_below(world, 3 * SECOND);
-    } else if (fault == STOP_IN_JOB) {
-        victim->disk.changes_left = (int)world_below(world, 30);
-    } else if (fault != BLACKOUT) {
-        machine_stop(victim, fault == CRASH ? STOP_CRASH : STOP_POWER_CUT);
-    } else if (world_one_in(world, 3)) {
-        black_out(scenario);
-    }
-}
-
-static void strike_again(void *subject, uint64_t unused)
-{
-    (void)unused;
-    struct scenario *scenario = subject;
-    struct world *world = &scenario->world;
-    if (world->now >= scenario->faults_end)
-        return;
-    enum fault fault = (enum fault)world_below(world, FAULT_KINDS);
-    if (scenario->fault_kinds & 1U << fault)
-        strike(scenario, fault);
-    schedule_restarts(scenario);
-    world_schedule(world, world_below(world, 2 * scenario->fault_period), strike_again, scenario,
-                   0);
-}
-
-static bool appends_are_settled(const struct scenario *scenario)
+static bool appends_are_settled(struct scenario *scenario)
 {
     for (size_t i = 0; i < WRITERS; i++)
-        if (scenario->writers[i].appends_left > 0)
+        if (scenario->writers[i].appends_left > 0 || scenario->writers[i].is_claiming)
             return false;
     return scenario->oracle.unsettled == 0;
 }
 
-static bool reads_are_over(const struct scenario *scenario)
+static bool reads_are_over(struct scenario *scenario)
 {
     for (size_t i = 0; i < READERS; i++)
         if (scenario->readers[i].doing != RESTING)
@@ -193,18 +41,71 @@ static bool reads_are_over(const struct scenario *scenario)
     return true;
 }
 
-static bool audit_is_over(const struct scenario *scenario)
+static bool consumer_has_caught_up(struct scenario *scenario)
+{
+    return !scenario->members[0].actor.network ||
+           scenario->oracle.consumer.committed > scenario->oracle.acknowledged;
+}
+
+static bool layout_is_at_rest(const struct layout *layout)
+{
+    vector_each (node, &layout->nodes) {
+        const struct node_facts *facts = &node->facts;
+        if (facts->standing != NODE_REMOVED &&
+            (facts->standing != NODE_ACTIVE || facts->health != HEALTH_UP ||
+             facts->votes != ((facts->roles & ROLE_ORDERING) != 0)))
+            return false;
+    }
+    vector_each (shard, &layout->shards)
+        if (shard->state == SHARD_CLOSED &&
+            (shard->joiner != NO_NODE || shard->whole + 1 != 1U << layout->copies))
+            return false;
+    return true;
+}
+
+static bool repairs_are_done(struct scenario *scenario)
+{
+    struct cluster *cluster = &scenario->cluster;
+    for (size_t i = 0; i < cluster->count; i++)
+        if (!machine_is_sound(&cluster->machines[i]))
+            return false;
+    const struct machine *leader = cluster_leader(cluster);
+    return leader && layout_is_at_rest(&leader->actor.layout) &&
+           !(scenario->admin.is_asking && scenario->admin.question.message.type == MSG_CHANGE);
+}
+
+static bool audit_is_over(struct scenario *scenario)
 {
     return scenario->auditor.is_retired;
 }
 
-static void await(struct scenario *scenario, bool (*condition)(const struct scenario *),
-                  const char *what)
+/* A client that knows of no node which is left would be given a new URL. */
+static void redirect_strays(struct scenario *scenario)
+{
+    const struct machine *leader = cluster_leader(&scenario->cluster);
+    vector_each (item, &scenario->world.actors) {
+        struct actor *actor = *item;
+        bool is_stray =
+            leader && actor->network && actor->layout.version < leader->actor.layout.version;
+        for (uint32_t id = 0; is_stray && id < actor->layout.nodes.count; id++)
+            is_stray = id == actor->network->self ||
+                       layout_node(&leader->actor.layout, id)->standing >= NODE_LOST;
+        if (is_stray) {
+            actor_enter(actor);
+            network_learn_layout(actor->network, &leader->actor.layout);
+            actor_leave(actor);
+        }
+    }
+}
+
+static void await(struct scenario *scenario, bool (*condition)(struct scenario *), const char *what)
 {
     struct world *world = &scenario->world;
     for (uint64_t deadline = world->now + RECOVERY_TIME_MAX; !condition(scenario);
-         world_run_for(world, 20 * MILLISECOND))
-        REQUIRE(world, world->now < deadline, "with no faults, %s never ended", what);
+         world_run_for(world, 50 * MILLISECOND)) {
+        REQUIRE(world, world->now < deadline, "%s never ended", what);
+        redirect_strays(scenario);
+    }
 }
 
 static void set_up(struct scenario *scenario)
@@ -212,76 +113,120 @@ static void set_up(struct scenario *scenario)
     struct world *world = &scenario->world;
     world->latency = 10 * MICROSECOND << world_below(world, 9);
     world->socket_bytes = KIB << world_below(world, 8);
-    make_layout(world);
-    scenario->machine_count = world->layout.nodes.count;
-    scenario->oracle = (struct oracle){.world = world, .machines = scenario->machines};
-    for (uint32_t i = 0; i < scenario->machine_count; i++) {
-        struct machine *machine = &scenario->machines[i];
-        struct node_options options = make_options(world);
-        machine_init(machine, world, i, &options);
-        machine->actor.clock_skew = (int64_t)world_below(world, 2 * SECOND) - (int64_t)SECOND;
-        vector_push(&world->listeners, &machine->actor);
-    }
-    for (size_t i = 0; i < scenario->machine_count; i++)
-        machine_start(&scenario->machines[i]);
+    faults_choose(&scenario->faults, world);
+    cluster_found(&scenario->cluster, world, faults_include(&scenario->faults, ROT));
+    scenario->oracle = (struct oracle){.world = world, .cluster = &scenario->cluster};
 }
 
 static void work_under_faults(struct scenario *scenario)
 {
     struct world *world = &scenario->world;
+    struct oracle *oracle = &scenario->oracle;
     uint64_t duration = SECOND + world_below(world, 8 * SECOND);
     bool trims = world_one_in(world, 2), is_impatient = world_one_in(world, 4);
-    scenario->oracle.appends_may_fail = trims || is_impatient;
+    bool has_claims = world_one_in(world, 3), has_consumer = world_one_in(world, 3);
+    oracle->appends_may_fail = trims || is_impatient;
+    oracle->disks_may_fill = faults_include(&scenario->faults, FULL_DISK);
+    oracle->clocks_are_checked = world->genesis.failures > 0;
     for (uint32_t i = 0; i < WRITERS; i++) {
-        writing_user_init(&scenario->writers[i], &scenario->oracle, i,
-                          is_impatient ? SECOND / 2 : 1000 * SECOND);
-        writing_user_go(&scenario->writers[i], 20 + world_below(world, 300), duration);
+        writing_user_init(&scenario->writers[i], oracle, i,
+                          is_impatient ? SECOND / 2 : 1000 * SECOND, has_claims && i < 2);
+        writing_user_go(&scenario->writers[i], 20 + world_below(world, 200), duration);
     }
     for (size_t i = 0; i < READERS; i++)
-        reading_user_init(&scenario->readers[i], &scenario->oracle, trims && i == 0, false);
-
-    scenario->faults_end = world->now + duration;
-    scenario->fault_period = 40 * MILLISECOND << world_below(world, 5);
-    scenario->fault_kinds = world_below(world, 1U << FAULT_KINDS);
-    strike_again(scenario, 0);
+        reading_user_init(&scenario->readers[i], oracle, trims && i == 0, false);
+    for (size_t i = 0; has_consumer && i < MEMBERS; i++)
+        consuming_user_init(&scenario->members[i], oracle);
+    operating_user_init(&scenario->admin, &scenario->cluster,
+                        world_one_in(world, 2) ? duration : 0);
+    faults_begin(&scenario->faults, &scenario->cluster, duration);
     world_run_for(world, duration);
 }
 
-static void recover(struct scenario *scenario)
+static void append_more(struct scenario *scenario, const char *what)
 {
-    world_trace(&scenario->world, "the faults stop");
-    for (size_t i = 0; i < scenario->machine_count; i++) {
-        scenario->machines[i].disk.changes_left = -1;
-        machine_start(&scenario->machines[i]);
-    }
-    for (size_t i = 0; i < READERS; i++)
-        scenario->readers[i].is_retired = true;
-    await(scenario, appends_are_settled, "the appends");
-    await(scenario, reads_are_over, "the reads");
-
-    /* Until a silent connection is given up, an append sent into it can still end as unknown. */
-    world_run_for(&scenario->world, 8 * SECOND);
-    scenario->oracle.appends_may_fail = false;
     for (size_t i = 0; i < WRITERS; i++) {
         scenario->writers[i].producer.timeout = 1000 * SECOND;
         writing_user_go(&scenario->writers[i], 10, 10 * MILLISECOND);
     }
-    await(scenario, appends_are_settled, "the last appends");
+    await(scenario, appends_are_settled, what);
+}
+
+static void recover(struct scenario *scenario)
+{
+    faults_stop(&scenario->faults);
+    for (size_t i = 0; i < READERS; i++)
+        scenario->readers[i].is_retired = true;
+    await(scenario, appends_are_settled, "with no faults, the appends");
+    await(scenario, reads_are_over, "with no faults, the reads");
+    await(scenario, consumer_has_caught_up, "with no faults, the consumer's lag");
+    for (size_t i = 0; i < MEMBERS; i++)
+        consuming_user_free(&scenario->members[i]);
+    /* Until a silent connection is given up, an append sent into it can still end as unknown. */
+    world_run_for(&scenario->world, 8 * SECOND);
+    await(scenario, repairs_are_done, "with no faults, the repairs");
+    scenario->oracle.appends_may_fail = scenario->oracle.disks_may_fill = false;
+    append_more(scenario, "with no faults, the last appends");
+}
+
+/* Could every shard do without any one node? */
+static bool can_spare_a_node(const struct layout *layout)
+{
+    uint32_t servers = 0;
+    bool has_domains = false;
+    vector_each (node, &layout->nodes) {
+        servers += node->facts.standing == NODE_ACTIVE && (node->facts.roles & ROLE_STORAGE);
+        has_domains |= *node->domain != '\0';
+    }
+    return layout->failures > 0 &&
+           (layout->policy == POLICY_MASK || (servers > layout->copies && !has_domains));
+}
+
+static uint64_t count_upheavals(const struct world *world)
+{
+    return world->milestones[SAW_ELECTION] + world->milestones[SAW_MARKED_DOWN] +
+           world->milestones[SAW_FINALIZE_ADD] + world->milestones[SAW_REPLACE] +
+           world->milestones[SAW_OPEN];
+}
+
+static void endure_a_partition(struct scenario *scenario)
+{
+    struct world *world = &scenario->world;
+    struct cluster *cluster = &scenario->cluster;
+    const struct machine *leader = cluster_leader(cluster);
+    if (!leader || !can_spare_a_node(&leader->actor.layout) || world->latency > MILLISECOND)
+        return;
+    world->milestones[SAW_LASTING_CUT]++;
+    faults_partition(
+        cluster,
+        world_one_in(world, 3) ? leader : &cluster->machines[world_below(world, cluster->count)],
+        1000 * SECOND);
+    append_more(scenario, "with one partition, the appends");
+    world_run_for(world, 8 * SECOND + cluster->repair_delay);
+    uint64_t upheavals = count_upheavals(world);
+    append_more(scenario, "with one partition, the later appends");
+    world_run_for(world, 4 * SECOND);
+    REQUIRE(world, scenario->oracle.tenures.count > 0 || count_upheavals(world) == upheavals,
+            "with one partition, the elections or seals never ended");
+    memset(world->blocked_until, 0, sizeof world->blocked_until);
 }
 
 static void audit_after_disaster(struct scenario *scenario)
 {
     struct world *world = &scenario->world;
-    black_out(scenario);
-    for (size_t i = 0; i < scenario->machine_count; i++)
-        scenario->machines[i].life++; /* Cancels the restarts that are still to come. */
+    struct cluster *cluster = &scenario->cluster;
+    faults_black_out(cluster);
+    for (size_t i = 0; i < cluster->count; i++)
+        cluster->machines[i].life++; /* Cancels the restarts that are still to come. */
     uint32_t lost = 0;
-    for (uint32_t i = 0; i < world->layout.failures; i++)
-        lost |= 1U << world_below(world, scenario->machine_count);
-    for (size_t i = 0; i < scenario->machine_count; i++)
+    for (uint32_t i = 0; i < world->genesis.failures; i++)
+        lost |= 1U << world_below(world, cluster->count);
+    for (size_t i = 0; i < cluster->count; i++)
         if (!(lost & 1U << i))
-            machine_start(&scenario->machines[i]);
+            machine_start(&cluster->machines[i]);
 
+    layout_copy(&world->genesis, &scenario->admin.actor.layout);
+    operating_user_free(&scenario->admin);
     reading_user_init(&scenario->auditor, &scenario->oracle, false, true);
     await(scenario, audit_is_over, "the read of the whole log");
     oracle_check_history(&scenario->oracle, scenario->auditor.plan.end - 1);
@@ -295,13 +240,10 @@ static void tear_down(struct scenario *scenario)
     for (size_t i = 0; i < READERS; i++)
         reading_user_free(&scenario->readers[i]);
     reading_user_free(&scenario->auditor);
-    for (size_t i = 0; i < scenario->machine_count; i++)
-        machine_free(&scenario->machines[i]);
+    cluster_free(&scenario->cluster);
     oracle_free(&scenario->oracle);
     wires_free(world);
-    layout_free(&world->layout);
-    vector_free(&world->listeners);
-    vector_free(&world->events);
+    world_free(world);
     free(scenario);
 }
 
@@ -312,8 +254,9 @@ uint32_t scenario_run(uint64_t seed, bool traces, uint64_t milestones[MILESTONE_
     set_up(scenario);
     work_under_faults(scenario);
     recover(scenario);
+    if (world_one_in(&scenario->world, 5))
+        endure_a_partition(scenario);
     audit_after_disaster(scenario);
-
     for (size_t i = 0; i < MILESTONE_COUNT; i++)
         milestones[i] += scenario->world.milestones[i];
     uint32_t digest = scenario->world.digest;

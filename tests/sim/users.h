@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "client/control.h"
+#include "client/consumer.h"
 #include "client/producer.h"
 #include "client/reader.h"
 #include "tests/sim/oracle.h"
@@ -15,10 +15,16 @@ struct writing_user {
     uint32_t number, shard;
     uint64_t pause;
     uint64_t appends_left;
+
+    /* One that writes under the claim takes it over whenever it has lost it. */
+    struct control control;
+    struct question question;
+    struct claim_change change;
+    bool is_claiming, has_lost_claim;
 };
 
 void writing_user_init(struct writing_user *user, struct oracle *oracle, uint32_t number,
-                       uint64_t timeout);
+                       uint64_t timeout, bool claims);
 
 /* Makes this many more appends, over about this long. */
 void writing_user_go(struct writing_user *user, uint64_t appends, uint64_t duration);
@@ -50,3 +56,39 @@ struct reading_user {
 void reading_user_init(struct reading_user *user, struct oracle *oracle, bool may_trim,
                        bool is_auditor);
 void reading_user_free(struct reading_user *user);
+
+struct consuming_user {
+    struct actor actor;
+    struct network network;
+    struct oracle *oracle;
+    struct control control;
+    struct consumer consumer;
+    struct reader reader;
+    uint64_t floor; /* What was committed before this life began. */
+    uint64_t dies_at, commit_at;
+    struct question commit;
+    bool is_reading, is_committing;
+    bool was_deposed; /* Before that commit was sent. */
+};
+
+void consuming_user_init(struct consuming_user *user, struct oracle *oracle);
+/* Takes one that was never started, too. */
+void consuming_user_free(struct consuming_user *user);
+
+struct operating_user {
+    struct actor actor;
+    struct network network;
+    struct cluster *cluster;
+    struct control control;
+    struct question question;
+    bool is_asking;
+    uint64_t act_at, pause, whims_end;
+    unsigned added;
+    struct machine *newcomer;
+    char address[24];
+    uint32_t servers[COPIES_MAX];
+};
+
+/* It makes changes that nothing calls for during `whims_for`, and after that only needful ones. */
+void operating_user_init(struct operating_user *user, struct cluster *cluster, uint64_t whims_for);
+void operating_user_free(struct operating_user *user);

@@ -11,7 +11,7 @@ struct wire {
     byte_vector incoming;
     size_t arrived;    /* How much of that can be read. */
     uint64_t quiet_at; /* When the last thing sent to this end arrives. */
-    bool is_between_nodes, is_deaf, has_ended, is_blocked;
+    bool is_deaf, has_ended, is_blocked;
     struct inbox spy; /* Sees the messages sent from this end, for the trace and the milestones. */
 };
 
@@ -23,7 +23,11 @@ static void observe(struct wire *from, const struct message *message)
     const struct network *receiver = from->other->actor->network;
     world_trace(world, "    %d -> %d %s", (int)from->actor->network->self,
                 receiver ? (int)receiver->self : -2, names[message->type]);
-    world->milestones[SAW_SNAPSHOT_SENT] += message->type == MSG_SNAPSHOT;
+    if (message->type == MSG_SNAPSHOT)
+        world->milestones[message->snapshot.ballot ? SAW_SNAPSHOT_SENT : SAW_LESSON_SENT]++;
+    world->milestones[SAW_OPEN] += message->type == MSG_OPEN;
+    world->milestones[SAW_COPY_WHOLE] +=
+        message->type == MSG_CHANGE && message->change.kind == CHANGE_HAS_WHOLE;
     world->milestones[SAW_RESOLVED] +=
         message->type == MSG_RESOLVED && message->resolved.receipts.count > 0;
     world->milestones[SAW_RELAYED] += message->type == MSG_SESSION_CLOSED;
@@ -57,9 +61,8 @@ static void send_to(struct wire *wire, void (*happen)(void *subject, uint64_t de
 {
     struct world *world = wire->world;
     wire->quiet_at = MAX(wire->quiet_at, world->now + world_delay(world, world->latency));
-    if (wire->is_between_nodes)
-        wire->quiet_at =
-            MAX(wire->quiet_at, MAX(wire->actor->cut_off_until, wire->other->actor->cut_off_until));
+    wire->quiet_at =
+        MAX(wire->quiet_at, world->blocked_until[wire->other->actor->number][wire->actor->number]);
     world_schedule(world, wire->quiet_at - world->now, happen, wire, detail);
 }
 
@@ -86,9 +89,11 @@ static void receive(struct wire *wire)
 static void on_ready(void *subject, uint64_t size)
 {
     struct wire *wire = subject;
-    if (!wire->connection || wire->is_deaf)
+    if (actor_defers(wire->actor, on_ready, wire, size) || wire->is_deaf)
         return;
     wire->arrived += size;
+    if (!wire->connection)
+        return;
     actor_enter(wire->actor);
     receive(wire);
     connection_sent(wire->connection, 0);
@@ -97,17 +102,18 @@ static void on_ready(void *subject, uint64_t size)
 
 static void on_end(void *subject, uint64_t unused)
 {
-    (void)unused;
-    ((struct wire *)subject)->has_ended = true;
+    struct wire *wire = subject;
+    if (actor_defers(wire->actor, on_end, wire, unused))
+        return;
+    wire->has_ended = true;
     on_ready(subject, 0);
 }
 
 static void on_reset(void *subject, uint64_t unused)
 {
-    (void)unused;
     struct wire *wire = subject;
     wire->is_deaf = true;
-    if (!wire->connection)
+    if (actor_defers(wire->actor, on_reset, wire, unused) || !wire->connection)
         return;
     actor_enter(wire->actor);
     connection_lost(wire->connection, "reset");
@@ -116,9 +122,10 @@ static void on_reset(void *subject, uint64_t unused)
 
 static void on_dialled(void *subject, uint64_t unused)
 {
-    (void)unused;
     struct wire *wire = subject;
     struct actor *actor = wire->actor;
+    if (actor_defers(actor, on_dialled, wire, unused))
+        return;
     if (!actor->network) {
         if (actor->has_power)
             send_to(wire->other, on_end, 0);
@@ -144,7 +151,7 @@ static void dial(struct transport *transport, struct connection *connection, con
     struct actor *actor = CONTAINER_OF(transport, struct actor, transport);
     struct wire *near = add_wire(actor);
     struct wire *far = add_wire(actor->world->listeners.items[strtoul(address, NULL, 10)]);
-    near->is_between_nodes = far->is_between_nodes = actor->network->self != NO_NODE;
+
     near->other = far;
     far->other = near;
     near->connection = connection;

@@ -5,8 +5,6 @@
 
 #include "tests/sim/wires.h"
 
-#define WALL_AT_START (1900000000 * (int64_t)SECOND)
-
 static bool is_earlier(const struct event *a, const struct event *b)
 {
     return a->at != b->at ? a->at < b->at : a->order < b->order;
@@ -80,18 +78,71 @@ void world_fail(struct world *world, const char *format, ...)
     abort();
 }
 
-void actor_boot(struct actor *actor, struct world *world, struct network *network, uint32_t self)
+void world_free(struct world *world)
 {
-    actor->world = world;
+    vector_each (actor, &world->actors)
+        layout_free(&(*actor)->layout);
+    layout_free(&world->genesis);
+    vector_free(&world->actors);
+    vector_free(&world->listeners);
+    vector_free(&world->events);
+}
+
+void actor_init(struct actor *actor, struct world *world)
+{
+    REQUIRE(world, world->actors.count < ACTORS_MAX, "there are too many actors");
+    *actor = (struct actor){.world = world, .has_power = true, .number = world->actors.count};
+    vector_push(&world->actors, actor);
+}
+
+void actor_boot(struct actor *actor, struct network *network, uint32_t self)
+{
+    struct world *world = actor->world;
+    actor->paused_until = 0;
     actor->network = network;
     actor->transport = wires_transport();
     actor->has_power = true;
     actor->timer_at = NEVER;
     *network = (struct network){.random = {random_next(&world->random)},
                                 .transport = &actor->transport,
-                                .layout = &world->layout,
+                                .layout = &actor->layout,
                                 .self = self};
     actor_enter(actor);
+}
+
+void actor_boot_client(struct actor *actor, struct world *world, struct network *network,
+                       void (*advance)(void *owner), void *owner)
+{
+    actor_init(actor, world);
+    actor->is_client = true;
+    layout_copy(&actor->layout, &world->genesis);
+    actor_boot(actor, network, NO_NODE);
+    network->advance = advance;
+    network->owner = owner;
+}
+
+void actor_shut_down(struct actor *actor)
+{
+    network_close(actor->network);
+    actor->network = NULL;
+}
+
+void actor_pause(struct actor *actor, uint64_t duration)
+{
+    if (!actor->network)
+        return;
+    world_trace(actor->world, "node %d is paused", (int)actor->network->self);
+    actor->world->milestones[SAW_PAUSE]++;
+    actor->paused_until = MAX(actor->paused_until, actor->world->now + duration);
+}
+
+bool actor_defers(struct actor *actor, void (*happen)(void *subject, uint64_t detail),
+                  void *subject, uint64_t detail)
+{
+    struct world *world = actor->world;
+    if (actor->paused_until > world->now)
+        world_schedule(world, actor->paused_until - world->now, happen, subject, detail);
+    return actor->paused_until > world->now;
 }
 
 void actor_enter(struct actor *actor)
@@ -103,7 +154,7 @@ void actor_enter(struct actor *actor)
 static void on_timer(void *subject, uint64_t at)
 {
     struct actor *actor = subject;
-    if (!actor->network || actor->timer_at != at)
+    if (!actor->network || actor->timer_at != at || actor_defers(actor, on_timer, actor, at))
         return;
     actor->timer_at = NEVER;
     actor_enter(actor);

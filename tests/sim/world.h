@@ -3,36 +3,11 @@
 #pragma once
 
 #include "base/memory.h"
+#include "tests/sim/milestones.h"
 #include "wire/network.h"
 
-/* Things that a run should meet. A set of seeds in which one never happens has tested too little.
- */
-#define MILESTONES(X)                                                                              \
-    X(STORED)                                                                                      \
-    X(REFUSED)                                                                                     \
-    X(UNKNOWN)                                                                                     \
-    X(RECORD_READ)                                                                                 \
-    X(GAP_READ)                                                                                    \
-    X(TRIMMED_READ)                                                                                \
-    X(POSITION_READ)                                                                               \
-    X(TRIM)                                                                                        \
-    X(CRASH)                                                                                       \
-    X(POWER_CUT)                                                                                   \
-    X(BLACKOUT)                                                                                    \
-    X(STOP_IN_JOB)                                                                                 \
-    X(INDEX_LOST)                                                                                  \
-    X(RESET)                                                                                       \
-    X(BLACK_HOLE)                                                                                  \
-    X(STALL)                                                                                       \
-    X(CUT_OFF)                                                                                     \
-    X(SNAPSHOT_SENT)                                                                               \
-    X(RESOLVED)                                                                                    \
-    X(RELAYED)                                                                                     \
-    X(FETCHED)                                                                                     \
-    X(FILE_RELEASED)
-
-#define MILESTONE_ENUMERATOR(name) SAW_##name,
-enum milestone { MILESTONES(MILESTONE_ENUMERATOR) MILESTONE_COUNT };
+#define WALL_AT_START (1900000000 * (int64_t)SECOND)
+enum { ACTORS_MAX = 32 };
 
 struct event {
     uint64_t at, order;
@@ -48,8 +23,11 @@ struct actor {
     struct world *world;
     struct network *network; /* NULL while it is down. */
     struct transport transport;
-    bool has_power;         /* Without it, nothing even refuses a connection. */
-    uint64_t cut_off_until; /* All between it and other nodes is held up. Clients still reach it. */
+    bool has_power; /* Without it, nothing even refuses a connection. */
+    bool is_client;
+    size_t number;
+    struct layout layout;
+    uint64_t paused_until;
     int64_t clock_skew;
     uint64_t timer_at;
 };
@@ -63,8 +41,10 @@ struct world {
     uint32_t digest; /* Of every byte that crossed the network, and when. */
     uint64_t milestones[MILESTONE_COUNT];
 
-    struct layout layout;
-    VECTOR(struct actor *) listeners; /* By node. A node's address is its number. */
+    struct layout genesis; /* What a new client knows. */
+    VECTOR(struct actor *) actors;
+    VECTOR(struct actor *) listeners;               /* By address. */
+    uint64_t blocked_until[ACTORS_MAX][ACTORS_MAX]; /* From one actor to another. */
     VECTOR(struct wire *) wires;
     uint64_t latency;
     size_t socket_bytes;
@@ -95,8 +75,21 @@ __attribute__((noreturn, format(printf, 2, 3))) void world_fail(struct world *wo
                                                                 const char *format, ...);
 #define REQUIRE(world, condition, ...) ((condition) ? (void)0 : world_fail(world, __VA_ARGS__))
 
-/* Gives it a fresh network, whose roles the caller then sets up. */
-void actor_boot(struct actor *actor, struct world *world, struct network *network, uint32_t self);
+void world_free(struct world *world);
+
+void actor_init(struct actor *actor, struct world *world);
+/* Gives it a fresh network, on its own layout, whose roles the caller then sets up. */
+void actor_boot(struct actor *actor, struct network *network, uint32_t self);
+/* Both of those, for a client. */
+void actor_boot_client(struct actor *actor, struct world *world, struct network *network,
+                       void (*advance)(void *owner), void *owner);
+void actor_shut_down(struct actor *actor);
+
+/* As by SIGSTOP: its events wait, and nobody is told. */
+void actor_pause(struct actor *actor, uint64_t duration);
+/* True if it is paused, in which case the event has been put off. */
+bool actor_defers(struct actor *actor, void (*happen)(void *subject, uint64_t detail),
+                  void *subject, uint64_t detail);
 
 /* Brackets an event, as in runtime/process.h. */
 void actor_enter(struct actor *actor);

@@ -93,7 +93,7 @@ static void set_up_with(struct rig *rig, bool mirrors_bodies)
     *rig = (struct rig){.host = {.disk = &rig->disk.disk, .submit = submit},
                         .mirrors_bodies = mirrors_bodies};
     fake_disk_init(&rig->disk);
-    assert_true(journal_create(&rig->disk.disk, "test", &rig->error));
+    assert_true(journal_create(&rig->disk.disk, "test", (struct slice){0}, &rig->error));
     assert_true(restart(rig));
 }
 
@@ -577,7 +577,7 @@ TEST(the_first_state_survives_a_flipped_bit_in_any_byte_of_its_checked_file)
     struct slice first = body_of(7, 21), loaded;
     struct journal_options options = {.name = "other"};
     const char *name = "other.checkpoint";
-    assert_true(journal_create_with(&rig.disk.disk, options.name, first, &rig.error));
+    assert_true(journal_create(&rig.disk.disk, options.name, first, &rig.error));
     size_t size = content_of(&rig, name).size;
     /* The flips are not undone, so each load must also restore the other copy. */
     for (size_t offset = 0; offset < size; offset++) {

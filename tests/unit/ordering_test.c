@@ -1,13 +1,15 @@
 /* Local cuts go through the aggregators' tally, become a cut, and are applied to the catalogue. */
 #include "aggregator/tally.h"
 #include "base/memory.h"
-#include "ordering/excerpt.h"
+#include "ordering/snapshot.h"
 #include "tests/unit/test.h"
 
 struct cluster {
     struct tally leaf, root;
     struct catalogue catalogue;
     uint64_t slot;
+    struct msg_answer answer;
+    struct error error;
     uint8_t copies, quorum;
     uint64_t segments[2][3]; /* By shard and server. */
 };
@@ -17,10 +19,10 @@ static bool commit(struct cluster *cluster, const struct message *command)
 {
     byte_vector value = {0};
     struct message decoded;
-    struct error error;
     message_encode(command, &value);
     assert_true(message_decode(value.items, value.count, &decoded));
-    bool applied = catalogue_apply(&cluster->catalogue, ++cluster->slot, &decoded, &error);
+    bool applied = catalogue_apply(&cluster->catalogue, ++cluster->slot, &decoded, &cluster->answer,
+                                   &cluster->error);
     message_release(&decoded);
     vector_free(&value);
     return applied;
@@ -28,13 +30,20 @@ static bool commit(struct cluster *cluster, const struct message *command)
 
 static void start(struct cluster *cluster, uint8_t copies, uint8_t quorum)
 {
-    *cluster = (struct cluster){.copies = copies, .quorum = quorum};
-    tally_init(&cluster->leaf, 2);
-    tally_init(&cluster->root, 2);
-    catalogue_init(&cluster->catalogue, 2);
+    *cluster = (struct cluster){.slot = 1, .copies = copies, .quorum = quorum};
+    struct layout layout = {1, 1, copies == 3 ? POLICY_MASK : POLICY_FINALIZE, 1, copies};
+    uint32_t servers[] = {0, 1, 2, 3, 4, 5};
+    for (uint32_t server = 0; server < 2U * copies; server++)
+        layout_add_node(&layout, "", "", "", ROLE_STORAGE | ROLE_ORDERING);
+    layout_add_shard(&layout, servers);
+    layout_add_shard(&layout, servers + copies);
+    catalogue_init(&cluster->catalogue, &layout);
+    layout_free(&layout);
+    tally_grow(&cluster->leaf, 2);
+    tally_grow(&cluster->root, 2);
     /* Last first, so that the order of opening cannot stand in for the order of the servers. */
     for (uint32_t server = 2 * copies; server-- > 0;) {
-        assert_true(commit(cluster, MESSAGE(MSG_OPEN, .open = {server / copies, server, 1, 0})));
+        assert_true(commit(cluster, MESSAGE(MSG_OPEN, .open = {server / copies, server, 1})));
         cluster->segments[server / copies][server % copies] = cluster->slot;
     }
 }
@@ -52,7 +61,7 @@ static void report_synced(struct cluster *cluster, uint32_t shard, uint8_t serve
     struct shard_report part = {synced, shard, 2, server, cluster->quorum};
     struct segment_count counts[] = {{cluster->segments[shard][0], first},
                                      {cluster->segments[shard][1], second}};
-    assert_true(tally_add(&cluster->leaf, &(struct msg_report){{&part, 1}, {counts, 2}}));
+    assert_true(tally_add(&cluster->leaf, &part, counts));
 }
 
 /* A server's counts of the segments of its shard's first two servers. */
@@ -66,8 +75,13 @@ static void cut_at(struct cluster *cluster, int64_t time)
 {
     struct msg_report merged;
     cluster->catalogue.fresh.count = 0;
-    if (tally_collect(&cluster->leaf, &merged))
-        assert_true(tally_add(&cluster->root, &merged));
+    if (tally_collect(&cluster->leaf, &merged)) {
+        size_t first = 0;
+        vector_each (part, &merged.shards) {
+            assert_true(tally_add(&cluster->root, part, merged.counts.items + first));
+            first += part->segments;
+        }
+    }
     if (tally_collect(&cluster->root, &merged))
         assert_true(commit(cluster, MESSAGE(MSG_CUT, .cut = {time, SPAN_OF(&merged.shards),
                                                              SPAN_OF(&merged.counts)})));
@@ -98,6 +112,25 @@ static bool trim(struct cluster *cluster, const char *topic, uint64_t before)
     return commit(cluster, MESSAGE(MSG_TRIM, .trim = {topic, before}));
 }
 
+static bool change(struct cluster *cluster, enum change_kind kind, uint32_t shard, uint32_t node,
+                   uint64_t value)
+{
+    return commit(cluster, MESSAGE(MSG_CHANGE, .change = {0, kind, node, shard, value}));
+}
+
+static void pass_through_snapshot(struct cluster *cluster)
+{
+    byte_vector snapshot = {0};
+    catalogue_snapshot(&cluster->catalogue, &snapshot);
+    catalogue_free(&cluster->catalogue);
+    cluster->catalogue = (struct catalogue){0};
+    assert_false(
+        catalogue_restore(&cluster->catalogue, slice_borrow(snapshot.items, snapshot.count - 8)));
+    assert_true(
+        catalogue_restore(&cluster->catalogue, slice_borrow(snapshot.items, snapshot.count)));
+    vector_free(&snapshot);
+}
+
 /* The example in docs/architecture.md. Server 1 has a, b, c and h; server 2 has d, e, f and g. */
 TEST(the_worked_example)
 {
@@ -124,8 +157,7 @@ TEST(the_worked_example)
 
     /* Server 1 takes h, server 2 fails, and the shard is finalized. h is resent to server 3. */
     report(&c, 0, 0, 4, 4);
-    assert_true(seal(&c, 0, 0));
-    assert_true(seal(&c, 0, 1));
+    assert_true(change(&c, CHANGE_FINALIZE, 0, NO_NODE, 0));
     report(&c, 1, 0, 9, 6);
     report(&c, 1, 1, 9, 6);
     cut(&c);
@@ -170,18 +202,123 @@ TEST(a_stale_cut_orders_nothing_and_time_does_not_go_back)
     stop(&c);
 }
 
-TEST(an_open_replaces_only_the_segment_that_it_names)
+TEST(a_writer_has_one_shared_segment_at_a_time)
 {
     struct cluster c;
     start(&c, 2, 1);
+    struct message reopen = *MESSAGE(MSG_OPEN, .open = {0, 0, 2});
+    assert_false(commit(&c, &reopen));
+    assert_true(seal(&c, 0, 0));
+    assert_true(commit(&c, &reopen));
+    assert_null(catalogue_find_segment(&c.catalogue, 0, c.segments[0][0]));
+    stop(&c);
+}
+
+static bool claim(struct cluster *cluster, uint64_t request, const char *name, uint64_t expected)
+{
+    return commit(
+        cluster,
+        MESSAGE(MSG_CLAIM, .claim = {request, {&(struct claim_change){expected}, 1}, {&name, 1}}));
+}
+
+TEST(one_of_racing_claims_wins_and_its_retry_gets_the_first_answer)
+{
+    struct cluster c;
+    start(&c, 2, 1);
+    assert_true(claim(&c, 1, "name", 0));
+    uint64_t epoch = c.answer.epoch;
+    for (uint64_t request = 2; request <= 20; request++)
+        assert_false(claim(&c, request, "name", 0));
+
     report(&c, 0, 0, 5, 0);
     cut(&c);
-    struct message reopen = *MESSAGE(MSG_OPEN, .open = {0, 0, 2, c.segments[0][0]});
-    assert_true(commit(&c, &reopen));
-    uint64_t second = c.slot;
-    assert_false(commit(&c, &reopen));
-    assert_true(catalogue_find_segment(&c.catalogue, 0, c.segments[0][0])->facts.sealed);
-    assert_false(catalogue_find_segment(&c.catalogue, 0, second)->facts.sealed);
+    pass_through_snapshot(&c);
+    assert_true(claim(&c, 1, "name", 0));
+    assert_int_equal(c.answer.epoch, epoch);
+    assert_int_equal(c.answer.tail, 0);
+    stop(&c);
+}
+
+TEST(a_takeover_seals_the_private_segment_and_no_other)
+{
+    struct cluster c;
+    start(&c, 2, 1);
+    assert_true(claim(&c, 1, "name", 0));
+    struct message open = *MESSAGE(MSG_OPEN, .open = {0, 0, 7, "name", c.answer.epoch});
+    assert_true(commit(&c, &open));
+    uint64_t shared = c.segments[0][0];
+    c.segments[0][0] = c.slot;
+    report(&c, 0, 0, 3, 0);
+    cut(&c);
+
+    assert_true(claim(&c, 2, "name", open.open.epoch));
+    assert_int_equal(c.answer.tail, 3);
+    report(&c, 0, 0, 9, 0);
+    cut(&c);
+    assert_int_equal(c.catalogue.tail, 3);
+    assert_false(commit(&c, &open));
+    assert_non_null(catalogue_find_segment(&c.catalogue, 0, shared));
+    stop(&c);
+}
+
+TEST(a_split_changes_all_of_its_names_or_none)
+{
+    struct cluster c;
+    start(&c, 2, 1);
+    assert_true(claim(&c, 1, "whole", 0));
+    const char *names[] = {"left", "right", "whole"};
+    struct claim_change changes[] = {{0}, {0}, {c.answer.epoch + 1, .retires = true}};
+    struct message split = *MESSAGE(MSG_CLAIM, .claim = {2, {changes, 3}, {names, 3}});
+    assert_false(commit(&c, &split));
+    assert_null(registry_claim(&c.catalogue.registry, "left"));
+
+    changes[2].expected--;
+    assert_true(commit(&c, &split));
+    assert_int_equal(registry_claim(&c.catalogue.registry, "right")->epoch, c.slot);
+    assert_null(registry_claim(&c.catalogue.registry, "whole"));
+    stop(&c);
+}
+
+TEST(a_hold_stops_the_trims_that_would_take_its_records)
+{
+    struct cluster c;
+    start(&c, 2, 1);
+    report(&c, 0, 0, 10, 0);
+    cut(&c);
+    assert_true(commit(&c, MESSAGE(MSG_BOOKMARK, .bookmark = {1, BOOKMARK_HOLD, "audit", "a", 4})));
+    pass_through_snapshot(&c);
+    assert_false(trim(&c, "a", 5));
+    assert_non_null(strstr(c.error.message, "\"audit\""));
+    assert_false(trim(&c, "", 5));
+    assert_true(trim(&c, "b", 9));
+    assert_true(trim(&c, "", 4));
+    assert_false(commit(&c, MESSAGE(MSG_BOOKMARK, .bookmark = {2, BOOKMARK_HOLD, "late", "b", 8})));
+    assert_true(commit(&c, MESSAGE(MSG_BOOKMARK, .bookmark = {3, BOOKMARK_RELEASE, "audit"})));
+    assert_true(trim(&c, "a", 5));
+    stop(&c);
+}
+
+TEST(a_closed_shard_keeps_its_runs_until_enough_servers_have_it_whole)
+{
+    struct cluster c;
+    start(&c, 2, 2);
+    report(&c, 0, 0, 3, 0);
+    report(&c, 0, 1, 3, 0);
+    cut(&c);
+    assert_true(change(&c, CHANGE_FINALIZE, 0, NO_NODE, 0));
+    assert_false(change(&c, CHANGE_FINALIZE, 1, NO_NODE, 0));
+    assert_true(change(&c, CHANGE_HAS_WHOLE, 0, 0, 0));
+    assert_true(change(&c, CHANGE_SET_JOINER, 0, 3, 1));
+    assert_int_equal(position(&c, 0, 0, 1), 1);
+    assert_int_equal(layout_server(&c.catalogue.layout, 0, 1), 1);
+
+    assert_true(change(&c, CHANGE_HAS_WHOLE, 0, 3, 0));
+    assert_int_equal(position(&c, 0, 0, 1), 0);
+    assert_int_equal(layout_server(&c.catalogue.layout, 0, 1), 3);
+    assert_true(trim(&c, "", 3));
+    assert_true(layout_needs_node(&c.catalogue.layout, 0));
+    assert_true(trim(&c, "", 4));
+    assert_int_equal(layout_shard(&c.catalogue.layout, 0)->state, SHARD_RELEASED);
     stop(&c);
 }
 
@@ -210,19 +347,15 @@ TEST(trims_only_rise_and_never_pass_the_tail)
     start(&c, 2, 1);
     report(&c, 0, 0, 10, 0);
     cut(&c);
-    assert_true(seal(&c, 0, 0));
     assert_false(trim(&c, "", 12));
     assert_true(trim(&c, "a", 8));
     assert_true(trim(&c, "a", 3));
     assert_true(trim(&c, "", 5));
     assert_int_equal(trims_first(&c.catalogue.trims, "a"), 8);
     assert_int_equal(trims_first(&c.catalogue.trims, "b"), 5);
-    assert_non_null(catalogue_find_segment(&c.catalogue, 0, c.segments[0][0]));
-
     assert_true(trim(&c, "", 11));
     assert_int_equal(trims_first(&c.catalogue.trims, "a"), 11);
     assert_int_equal(c.catalogue.trims.topics.count, 1);
-    assert_null(catalogue_find_segment(&c.catalogue, 0, c.segments[0][0]));
     stop(&c);
 }
 
@@ -235,13 +368,7 @@ TEST(a_snapshot_carries_on_where_the_original_was)
     assert_true(seal(&c, 0, 1));
     assert_true(trim(&c, "a", 3));
 
-    byte_vector snapshot = {0};
-    catalogue_snapshot(&c.catalogue, &snapshot);
-    catalogue_free(&c.catalogue);
-    catalogue_init(&c.catalogue, 2);
-    assert_false(catalogue_restore(&c.catalogue, slice_borrow(snapshot.items, 8)));
-    assert_true(catalogue_restore(&c.catalogue, slice_borrow(snapshot.items, snapshot.count)));
-    vector_free(&snapshot);
+    pass_through_snapshot(&c);
 
     report(&c, 0, 0, 5, 9);
     cut(&c);
@@ -258,10 +385,11 @@ TEST(a_malformed_report_changes_nothing)
     struct cluster c;
     start(&c, 2, 1);
     struct segment_count count = {c.segments[0][0], 1};
-    struct shard_report bad[] = {
-        {0, 2, 1, 0, 1}, {0, 0, 2, 0, 1}, {0, 0, 1, COPIES_MAX, 1}, {0, 0, 1, 0, 0}};
+    struct shard_report bad[] = {{0, 2, 1, 0, 1}, {0, 0, 1, COLUMN_MERGED + 1, 1}, {0, 0, 1, 0, 0}};
     for (size_t i = 0; i < LENGTH(bad); i++)
-        assert_false(tally_add(&c.leaf, &(struct msg_report){{&bad[i], 1}, {&count, 1}}));
+        assert_false(tally_add(&c.leaf, &bad[i], &count));
+    assert_false(report_is_well_formed(
+        &(struct msg_report){{&(struct shard_report){0, 0, 2, 0, 1}, 1}, {&count, 1}}, 2));
     cut(&c);
     assert_int_equal(c.catalogue.tail, 0);
     stop(&c);
@@ -270,7 +398,13 @@ TEST(a_malformed_report_changes_nothing)
 RUN_TESTS(cmocka_unit_test(the_worked_example),
           cmocka_unit_test(with_three_servers_the_median_is_durable),
           cmocka_unit_test(a_stale_cut_orders_nothing_and_time_does_not_go_back),
-          cmocka_unit_test(an_open_replaces_only_the_segment_that_it_names),
+          cmocka_unit_test(a_writer_has_one_shared_segment_at_a_time),
+          cmocka_unit_test(one_of_racing_claims_wins_and_its_retry_gets_the_first_answer),
+          cmocka_unit_test(a_takeover_seals_the_private_segment_and_no_other),
+          cmocka_unit_test(a_split_changes_all_of_its_names_or_none),
+          cmocka_unit_test(a_hold_stops_the_trims_that_would_take_its_records),
+          cmocka_unit_test(a_closed_shard_keeps_its_runs_until_enough_servers_have_it_whole),
+
           cmocka_unit_test(runs_are_kept_until_enough_replicas_have_synced_them),
           cmocka_unit_test(trims_only_rise_and_never_pass_the_tail),
           cmocka_unit_test(a_snapshot_carries_on_where_the_original_was),

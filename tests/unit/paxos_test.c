@@ -6,6 +6,9 @@
 
 #define BALLOT(counter, node) ((uint64_t)(counter) << BALLOT_NODE_BITS | (node))
 
+/* Slots in these tests are counted from the one that a cluster starts with. */
+enum { GENESIS = 1 };
+
 struct rig {
     struct host host;
     struct layout layout;
@@ -24,7 +27,10 @@ static void submit(struct host *host, enum lane lane, struct job *job)
 static void apply(void *owner, uint64_t slot, struct slice value)
 {
     (void)slot;
-    append_bytes(&((struct rig *)owner)->applied, value.data, value.size > 0);
+    struct rig *rig = owner;
+    append_bytes(&rig->applied, value.data, value.size > 0);
+    if (value.size > 0 && value.data[0] == '!')
+        rig->layout.nodes.items[4].facts.votes = false;
 }
 
 static void ignore(void *owner)
@@ -32,9 +38,32 @@ static void ignore(void *owner)
     (void)owner;
 }
 
+static size_t voters(void *owner, uint32_t nodes[VOTERS_MAX + 1])
+{
+    return layout_voters(&((struct rig *)owner)->layout, nodes);
+}
+
+/* The value "!" takes the vote from the last node. */
+static bool is_barrier(struct slice value)
+{
+    return value.size > 0 && value.data[0] == '!';
+}
+
+static bool restore(void *owner, struct slice snapshot)
+{
+    (void)snapshot;
+    vector_each (node, &((struct rig *)owner)->layout.nodes)
+        node->facts.votes = true;
+    return true;
+}
+
 static void boot(struct rig *rig)
 {
-    static const struct paxos_machine machine = {.apply = apply, .leadership_changed = ignore};
+    static const struct paxos_machine machine = {.apply = apply,
+                                                 .restore = restore,
+                                                 .voters = voters,
+                                                 .is_barrier = is_barrier,
+                                                 .leadership_changed = ignore};
     struct error error;
     rig->paxos = paxos_open(&rig->host, &(struct paxos_options){1, MIB}, &machine, rig, &error);
     assert_non_null(rig->paxos);
@@ -46,9 +75,9 @@ static void set_up(struct rig *rig)
     *rig = (struct rig){
         .host = {.network.layout = &rig->layout, .disk = &rig->disk.disk, .submit = submit}};
     for (int i = 0; i < 5; i++)
-        layout_add_node(&rig->layout, "", "", ROLE_ORDERING);
+        layout_add_node(&rig->layout, "", "", "", ROLE_ORDERING);
     fake_disk_init(&rig->disk);
-    assert_true(paxos_create(&rig->disk.disk, &error));
+    assert_true(paxos_create(&rig->disk.disk, slice_borrow("genesis", 8), &error));
     boot(rig);
 }
 
@@ -84,7 +113,8 @@ static struct peer *peer(struct rig *rig, uint32_t node)
 static void accept_from(struct rig *rig, uint64_t ballot, uint64_t slot, const char *value)
 {
     on_leader_message(rig->paxos, peer(rig, ballot_node(ballot)), NULL,
-                      MESSAGE(MSG_ACCEPT, .accept = {ballot, slot}), slice_borrow(value, 1));
+                      MESSAGE(MSG_ACCEPT, .accept = {ballot, GENESIS + slot}),
+                      slice_borrow(value, 1));
 }
 
 static void campaign(struct rig *rig)
@@ -111,7 +141,7 @@ static void promise_from(struct rig *rig, uint32_t node, const struct vote *vote
 static void synced_by(struct rig *rig, uint32_t node, uint64_t slot)
 {
     on_accepted(rig->paxos, peer(rig, node),
-                &(struct msg_accepted){rig->paxos->ballot, slot, slot});
+                &(struct msg_accepted){rig->paxos->ballot, GENESIS + slot, GENESIS + slot});
     advance(rig);
 }
 
@@ -146,7 +176,7 @@ TEST(a_promise_waits_for_its_sync_and_survives_a_power_cut)
 {
     struct rig rig;
     set_up(&rig);
-    on_prepare(rig.paxos, peer(&rig, 2), &(struct msg_prepare){BALLOT(7, 2)});
+    on_prepare(rig.paxos, peer(&rig, 2), &(struct msg_prepare){BALLOT(7, 2), GENESIS});
     advance(&rig);
     assert_true(rig.paxos->owes_promise);
     sync_journal(&rig);
@@ -156,11 +186,40 @@ TEST(a_promise_waits_for_its_sync_and_survives_a_power_cut)
     fake_disk_cut_power(&rig.disk, &(struct random){1});
     boot(&rig);
     accept_from(&rig, BALLOT(5, 1), 1, "a");
-    assert_int_equal(log_last(rig.paxos), 0);
+    assert_int_equal(log_last(rig.paxos), GENESIS);
     accept_from(&rig, BALLOT(7, 2), 1, "b");
-    assert_int_equal(log_last(rig.paxos), 1);
+    assert_int_equal(log_last(rig.paxos), GENESIS + 1);
     tear_down(&rig);
 }
 
-RUN_TESTS(cmocka_unit_test(a_new_leader_proposes_the_highest_vote_in_each_slot),
+TEST(a_change_of_voters_needs_the_old_majority_and_a_new_election)
+{
+    struct rig rig;
+    set_up(&rig);
+    accept_from(&rig, BALLOT(1, 1), 1, "!");
+    accept_from(&rig, BALLOT(1, 1), 2, "a");
+    campaign(&rig);
+    promise_from(&rig, 1, NULL, "");
+    promise_from(&rig, 2, NULL, "");
+    /* The slot behind it may have been chosen by voters who have not been asked. */
+    assert_int_equal(rig.paxos->received, GENESIS + 1);
+    assert_false(paxos_can_propose(rig.paxos));
+
+    sync_journal(&rig);
+    synced_by(&rig, 1, 1);
+    assert_int_equal(rig.paxos->voter_count, 5);
+    synced_by(&rig, 2, 1);
+    assert_int_equal(rig.paxos->voter_count, 4);
+    assert_int_not_equal(rig.paxos->stance, PROPOSING);
+
+    sync_journal(&rig);
+    paxos_destroy(rig.paxos);
+    fake_disk_cut_power(&rig.disk, &(struct random){1});
+    boot(&rig);
+    assert_int_equal(rig.paxos->voter_count, 4);
+    tear_down(&rig);
+}
+
+RUN_TESTS(cmocka_unit_test(a_change_of_voters_needs_the_old_majority_and_a_new_election),
+          cmocka_unit_test(a_new_leader_proposes_the_highest_vote_in_each_slot),
           cmocka_unit_test(a_promise_waits_for_its_sync_and_survives_a_power_cut))

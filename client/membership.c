@@ -1,0 +1,124 @@
+/* The public calls of a subscription that reads for a named consumer. The client's own thread keeps
+ * the claim alive, so a program may take as long over a record as it likes. */
+#include <errno.h>
+
+#include "client/subscription.h"
+#include "runtime/system.h"
+
+/* A release only saves the standby a wait, and is not worth a longer one. */
+#define RELEASE_TIMEOUT SECOND
+
+bool members_advance(cutlog *log)
+{
+    bool has_news = false;
+    vector_each (item, &log->members) {
+        struct membership *membership = *item;
+        consumer_advance(&membership->consumer);
+        has_news |= membership->state != membership->consumer.state;
+        membership->state = membership->consumer.state;
+    }
+    return has_news;
+}
+
+/* Waits for the member to get beyond this state. */
+static void await(cutlog *log, const struct membership *membership, enum consumer_state state,
+                  uint64_t deadline)
+{
+    struct timespec until = to_timespec(deadline);
+    pthread_mutex_lock(&log->lock);
+    while (membership->state <= state &&
+           pthread_cond_clockwait(&log->progressed, &log->lock, CLOCK_MONOTONIC, &until) !=
+               ETIMEDOUT)
+        continue;
+    pthread_mutex_unlock(&log->lock);
+}
+
+cutlog_status membership_check(cutlog_subscription *subscription, int timeout_ms)
+{
+    struct membership *membership = subscription->membership;
+    if (membership->state < CONSUMER_ACTIVE && timeout_ms != 0)
+        await(subscription->log, membership, CONSUMER_STANDING_BY, deadline_after(timeout_ms));
+    enum consumer_state state = membership->state;
+    if (state < CONSUMER_ACTIVE)
+        return CUTLOG_TIMEOUT;
+    if (state == CONSUMER_ENDED) {
+        *client_error() = membership->consumer.error;
+        return client_failure();
+    }
+    if (!membership->committed) {
+        membership->committed = membership->plan.query.from = membership->consumer.joined.position;
+        subscription_read(subscription, membership->plan, &membership->consumer.joined);
+    }
+    return CUTLOG_OK;
+}
+
+cutlog_status membership_begin(cutlog_subscription *subscription, struct reader_plan plan)
+{
+    cutlog *log = subscription->log;
+    const cutlog_query *query = &plan.query;
+    struct membership *membership = NEW(struct membership);
+    membership->plan = plan;
+    subscription->membership = membership;
+
+    pthread_mutex_lock(&log->lock);
+    consumer_start(&membership->consumer, &log->control,
+                   (struct msg_bookmark){.name = query->consumer,
+                                         .topic = query->topic,
+                                         .position = query->from,
+                                         .holds = query->hold},
+                   log->timeout);
+    vector_push(&log->members, membership);
+    socket_loop_settle(&log->loop);
+    pthread_mutex_unlock(&log->lock);
+    await(log, membership, CONSUMER_STARTING, NEVER);
+
+    /* A follower that stands by waits through any outage, as it would if it were active. */
+    pthread_mutex_lock(&log->lock);
+    if (query->follow)
+        membership->consumer.timeout = membership->consumer.question.timeout = NEVER;
+    pthread_mutex_unlock(&log->lock);
+    cutlog_status status = membership_check(subscription, 0);
+    return status == CUTLOG_TIMEOUT ? CUTLOG_OK : status;
+}
+
+void membership_end(cutlog_subscription *subscription)
+{
+    cutlog *log = subscription->log;
+    struct membership *membership = subscription->membership;
+    pthread_mutex_lock(&log->lock);
+    consumer_stop(&membership->consumer);
+    for (size_t i = 0; i < log->members.count; i++)
+        if (log->members.items[i] == membership)
+            vector_remove(&log->members, i);
+    pthread_mutex_unlock(&log->lock);
+
+    struct error before = *client_error();
+    if (membership->consumer.epoch)
+        (void)client_pose(
+            log, &(struct question){consumer_resignation(&membership->consumer), RELEASE_TIMEOUT});
+    *client_error() = before;
+    free(membership);
+    subscription->membership = NULL;
+}
+
+bool cutlog_is_active(cutlog_subscription *subscription)
+{
+    return !subscription->membership || subscription->membership->state == CONSUMER_ACTIVE;
+}
+
+cutlog_status cutlog_commit(cutlog_subscription *subscription)
+{
+    struct membership *membership = subscription->membership;
+    if (!membership) {
+        error_set(client_error(), ERROR_INVALID, "only a named consumer's subscription can commit");
+        return CUTLOG_INVALID;
+    }
+    uint64_t position = membership->committed ? reader_position(&subscription->reader) : 0;
+    if (position <= membership->committed)
+        return CUTLOG_OK;
+    struct message command = consumer_commit(&membership->consumer, position);
+    if (!client_ask(subscription->log, &command, NULL))
+        return client_failure();
+    membership->committed = position;
+    return CUTLOG_OK;
+}

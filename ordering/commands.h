@@ -1,0 +1,36 @@
+/* The catalogue's commands, each in the file of its subject. All return false, with nothing
+ * changed, if they refuse. */
+#pragma once
+
+#include "ordering/catalogue.h"
+
+/* segments.c */
+bool apply_cut(struct catalogue *catalogue, const struct msg_cut *cut, struct error *error);
+bool apply_open(struct catalogue *catalogue, uint64_t slot, const struct msg_open *open,
+                struct error *error);
+bool apply_seal(struct catalogue *catalogue, uint64_t slot, const struct msg_seal *seal,
+                struct error *error);
+void seal_claim(struct catalogue *catalogue, uint64_t slot, uint64_t claim);
+/* Seals what the layout no longer lets anyone write, so that producers learn their outcomes. */
+void seal_unwritable(struct catalogue *catalogue);
+
+/* node_changes.c and shard_changes.c */
+bool apply_node_change(struct catalogue *catalogue, const struct msg_change *change,
+                       struct error *error);
+bool apply_shard_change(struct catalogue *catalogue, const struct msg_change *change,
+                        struct error *error);
+/* Releases the closed shards in which everything is trimmed. True if there were any. */
+bool release_trimmed_shards(struct catalogue *catalogue);
+
+/* claims.c */
+bool apply_claim(struct catalogue *catalogue, uint64_t slot, const struct msg_claim *claim,
+                 struct error *error);
+void retire_claim(struct catalogue *catalogue, uint64_t slot, const char *name);
+/* Is the name at this epoch? If not, ERROR_CONFLICT. */
+bool claim_stands(const struct registry *registry, const char *name, uint64_t epoch,
+                  struct error *error);
+
+/* bookmarks.c */
+bool apply_bookmark(struct catalogue *catalogue, uint64_t slot, const struct msg_bookmark *command,
+                    struct msg_answer *answer, struct error *error);
+bool holds_allow(const struct registry *registry, const struct msg_trim *trim, struct error *error);

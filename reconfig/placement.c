@@ -1,0 +1,103 @@
+#include "reconfig/placement.h"
+
+#include "base/memory.h"
+
+/* An open shard outweighs any number of closed ones, which only break ties. */
+#define OPEN_SHARD_LOAD (UINT64_C(1) << 32)
+
+static bool can_store(const struct layout *layout, uint32_t node)
+{
+    const struct node_facts *facts = layout_node(layout, node);
+    return facts->standing == NODE_ACTIVE && (facts->roles & ROLE_STORAGE);
+}
+
+/* How many of the servers would fail with this node. */
+static uint32_t count_neighbours(const struct layout *layout, const uint32_t *servers, size_t count,
+                                 uint32_t node)
+{
+    const char *domain = layout->nodes.items[node].domain;
+    uint32_t neighbours = 0;
+    for (size_t i = 0; i < count && *domain; i++)
+        neighbours +=
+            servers[i] != NO_NODE && strcmp(layout->nodes.items[servers[i]].domain, domain) == 0;
+    return neighbours;
+}
+
+/* The fewest servers of a shard that some domain has to hold. Health does not enter into it: a
+ * domain that is down is waited for. */
+static uint32_t domain_limit(const struct layout *layout)
+{
+    uint32_t limit = 1;
+    for (; limit < layout->copies; limit++) {
+        uint32_t servers[COPIES_MAX], count = 0;
+        for (uint32_t node = 0; node < layout->nodes.count && count < layout->copies; node++)
+            if (can_store(layout, node) && count_neighbours(layout, servers, count, node) < limit)
+                servers[count++] = node;
+        if (count == layout->copies)
+            break;
+    }
+    return limit;
+}
+
+static uint64_t *measure_loads(const struct layout *layout)
+{
+    uint64_t *loads = allocate_zeroed(layout->nodes.count, sizeof *loads);
+    vector_each (shard, &layout->shards) {
+        for (uint32_t column = 0; column < layout->copies; column++)
+            loads[shard->servers[column]] +=
+                shard->state == SHARD_OPEN ? OPEN_SHARD_LOAD : shard->state == SHARD_CLOSED;
+        if (shard->joiner != NO_NODE)
+            loads[shard->joiner]++;
+    }
+    return loads;
+}
+
+static bool can_join(const struct layout *layout, const struct placement_advice *advice,
+                     const uint32_t *servers, uint32_t node)
+{
+    if (!can_store(layout, node) || !(advice ? advice->is_fit(advice->context, node)
+                                             : layout_node(layout, node)->health == HEALTH_UP))
+        return false;
+    for (uint32_t column = 0; column < layout->copies; column++)
+        if (servers[column] == node || (advice && servers[column] != NO_NODE &&
+                                        !advice->can_talk(advice->context, servers[column], node)))
+            return false;
+    return true;
+}
+
+bool placement_fill(const struct layout *layout, const struct placement_advice *advice,
+                    uint32_t *servers)
+{
+    uint32_t chosen[COPIES_MAX], limit = domain_limit(layout);
+    uint64_t *loads = measure_loads(layout);
+    bool ok = true;
+    memcpy(chosen, servers, layout->copies * sizeof *chosen);
+    for (uint32_t column = 0; ok && column < layout->copies; column++) {
+        if (chosen[column] != NO_NODE)
+            continue;
+        uint32_t best = NO_NODE;
+        for (uint32_t node = 0; node < layout->nodes.count; node++)
+            if ((best == NO_NODE || loads[node] < loads[best]) &&
+                can_join(layout, advice, chosen, node) &&
+                count_neighbours(layout, chosen, layout->copies, node) < limit)
+                best = node;
+        chosen[column] = best;
+        ok = best != NO_NODE;
+    }
+    if (ok)
+        memcpy(servers, chosen, layout->copies * sizeof *chosen);
+    free(loads);
+    return ok;
+}
+
+bool placement_choose(const struct layout *layout, const struct placement_advice *advice,
+                      uint32_t *servers)
+{
+    uint32_t chosen[COPIES_MAX];
+    for (size_t column = 0; column < LENGTH(chosen); column++)
+        chosen[column] = NO_NODE;
+    if (!placement_fill(layout, advice, chosen))
+        return false;
+    memcpy(servers, chosen, layout->copies * sizeof *chosen);
+    return true;
+}

@@ -1,0 +1,16 @@
+/* The leader's watch over the nodes. It takes their pulses, and commits what reconfig/plan.c makes
+ * of them, one change at a time. It runs beside each voter, and works while that voter leads. */
+#pragma once
+
+#include "ordering/ordering.h"
+
+struct warden;
+
+struct warden *warden_create(struct host *host, struct ordering *ordering, uint64_t repair_delay);
+void warden_destroy(struct warden *warden);
+
+/* Takes a connection for SERVICE_PULSE, on the leader. */
+void warden_accept(struct warden *warden, struct connection *connection);
+
+/* Call between ordering_advance and ordering_flush. */
+void warden_advance(struct warden *warden);

@@ -1,0 +1,24 @@
+/* The simulated machines, and a cluster of some shape on them. */
+#pragma once
+
+#include "tests/sim/machine.h"
+
+enum { MACHINES_MAX = 18 };
+
+struct cluster {
+    struct world *world;
+    struct machine machines[MACHINES_MAX]; /* A machine's address is its index. */
+    size_t count;
+    uint64_t repair_delay, scrub_period;
+};
+
+/* Makes up a layout, leaves it in the world as the first, and starts its nodes. */
+void cluster_found(struct cluster *cluster, struct world *world, bool scrubs);
+
+/* A machine with an empty disk. */
+struct machine *cluster_add_machine(struct cluster *cluster);
+
+/* One that believes that it leads, or NULL. */
+struct machine *cluster_leader(struct cluster *cluster);
+
+void cluster_free(struct cluster *cluster);

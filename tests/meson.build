@@ -32,6 +32,13 @@ endforeach
 
 library_test = executable('library_test', 'e2e/library_test.c',
   include_directories: '..', dependencies: [libcutlog, cmocka, threads])
+# Preloaded ahead of the sanitizers' runtime, so it cannot use that itself.
+fault_shim = shared_module('fault_shim',
+  'e2e/shim/clock.c', 'e2e/shim/contents.c', 'e2e/shim/control.c', 'e2e/shim/names.c',
+  'e2e/shim/quota.c', 'e2e/shim/syncs.c', 'e2e/shim/undo.c',
+  include_directories: '..', dependencies: [dependency('dl'), threads],
+  override_options: ['b_sanitize=none', 'b_lto=false'])
 test('real processes', pytest, suite: 'e2e', timeout: 900, is_parallel: false,
   args: ['-q', '-p', 'no:cacheprovider', meson.current_source_dir() / 'e2e'],
-  env: {'CUTLOG_BUILD': meson.project_build_root()}, depends: [cutlog, hello, library_test])
+  env: {'CUTLOG_BUILD': meson.project_build_root()},
+  depends: [cutlog, fault_shim, hello, library_test])

@@ -79,14 +79,14 @@ class Site:
         self.url = ",".join(f"127.0.0.1:{self.port + i}" for i in range(3))
         self.processes = []
 
-    def spawn(self, *args, **options):
+    def spawn(self, *args, environment=None, **options):
         """Its output goes to the files `.out` and `.err` of the process, unless redirected."""
         stem = self.directory / f"process-{len(self.processes)}"
         out, err = stem.with_suffix(".out"), stem.with_suffix(".err")
         with out.open("wb") as stdout, err.open("wb") as stderr:
             process = subprocess.Popen(
                 [CUTLOG, *map(str, args)],
-                env=self.environment(),
+                env=self.environment() | (environment or {}),
                 **{"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr, **options},
             )
         process.out, process.err = out, err
@@ -150,5 +150,5 @@ class Site:
                     pipe.close()
         for process in self.processes:
             log = process.err.read_text(errors="replace")
-            for sign in ("Sanitizer", "runtime error", "internal check failed"):
+            for sign in ("Sanitizer", "runtime error", "internal check failed", "the fault shim"):
                 assert sign not in log, log

@@ -1,7 +1,13 @@
+import contextlib
 import shutil
 
 import pytest
-from harness import Site
+
+pytest.register_assert_rewrite("workload")
+
+from cluster import Cluster  # noqa: E402
+from harness import Site, run  # noqa: E402
+from workload import Workload  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -22,3 +28,34 @@ def site(tmp_path):
 def cluster(site):
     site.dev()
     return site
+
+
+@pytest.fixture
+def new_cluster(site):
+    """A function that takes the options of `Cluster`, and returns one that is running."""
+    with contextlib.ExitStack() as cleanup:
+
+        def create(start=True, **options):
+            if options.get("proxy") and b"--listen" not in run("serve", "--help").stdout:
+                pytest.skip("the proxy needs `cutlog serve --listen`")
+            cluster = Cluster(site, **options)
+            cleanup.callback(cluster.close)
+            if start:
+                cluster.start()
+            return cluster
+
+        yield create
+
+
+@pytest.fixture
+def new_workload(site):
+    """A function that takes the arguments of `Workload`, and returns one that is progressing."""
+    with contextlib.ExitStack() as cleanup:
+
+        def create(cluster, **options):
+            workload = Workload(cluster, **options)
+            cleanup.callback(workload.stop)
+            workload.wait_for_progress()
+            return workload
+
+        yield create

@@ -1,0 +1,53 @@
+"""The log goes on when a node dies, freezes, or has the wrong time."""
+
+import time
+from datetime import datetime
+
+import pytest
+
+DAY = 24 * 3600
+
+
+def test_killing_each_node_in_turn(new_cluster, new_workload):
+    cluster = new_cluster(policy="mask")
+    load = new_workload(cluster)
+    for node in cluster.nodes:
+        cluster.kill(node)
+        load.wait_for_progress()
+        cluster.start(node)
+        load.wait_for_progress()
+    load.check()
+
+
+def test_pausing_each_node_in_turn(new_cluster, new_workload):
+    cluster = new_cluster(policy="mask")
+    load = new_workload(cluster)
+    for node in cluster.nodes:
+        cluster.pause(node)
+        load.wait_for_progress()
+        cluster.resume(node)
+        load.wait_for_progress()
+    load.check()
+
+
+@pytest.mark.parametrize("victim", ["leader", "follower"])
+def test_a_clock_that_jumps_by_a_year(new_cluster, new_workload, victim):
+    began = time.time()
+    cluster = new_cluster(shim=True)
+    load = new_workload(cluster)
+
+    def jumps_cause_no_election():
+        leader = cluster.leader()
+        elections = cluster.log().count("leads the ordering layer")
+        assert elections > 0
+        node = leader if victim == "leader" else cluster.others(leader)[0]
+        for days in (365, -365, 0):
+            cluster.faults(node).clock_offset_s = days * DAY
+            for _ in range(5):
+                load.wait_for_progress()
+        return cluster.log().count("leads the ordering layer") == elections
+
+    # A busy machine can cause an election too, but not every time.
+    assert any(jumps_cause_no_election() for _ in range(3))
+    for record in load.check():
+        assert began - DAY < datetime.fromisoformat(record["time"]).timestamp() < began + DAY

@@ -80,6 +80,10 @@ sanitize)
         -Dwerror=true
     ;;
 lint) lint ;;
+plant)
+    install "${BUILD_PACKAGES[@]}" python3
+    python3 tests/plant_bugs.py
+    ;;
 fuzz)
     install "${BUILD_PACKAGES[@]}" clang libclang-rt-dev llvm
     tests/fuzz/run "${@:2}"
@@ -99,7 +103,8 @@ Usage: ./dev.sh COMMAND. Each installs the Debian packages that it lacks.
   test            Run every test
   sanitize        Run every test under ASan and UBSan
   fuzz [SECONDS]  Fuzz the frame and journal parsers; by default briefly, with a fixed seed
-  lint            Run clang-format, clang-tidy, shellcheck, ruff and mypy
+  plant          Plant bugs in a copy of the source, and see the simulator catch each
+  lint           Run clang-format, clang-tidy, shellcheck, ruff and mypy
   bench [SUITE]   Measure appends, reads and footprint; see --help
 USAGE
     exit 2

@@ -10,7 +10,8 @@ static int compare(const void *left, const void *right)
 
 size_t sort_distinct(uint64_t *values, size_t count)
 {
-    qsort(values, count, sizeof *values, compare);
+    if (count > 1)
+        qsort(values, count, sizeof *values, compare);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++)
         if (kept == 0 || values[kept - 1] != values[i])

@@ -45,7 +45,7 @@ static bool create(struct disk *disk, const struct layout *layout, uint32_t node
 bool identity_create_member(struct disk *disk, const struct layout *layout, uint32_t node,
                             struct error *error)
 {
-    return create(disk, layout, node, layout_node(layout, node)->store, "", error);
+    return create(disk, layout, node, system_random(), "", error);
 }
 
 static bool expect_empty(const char *directory, struct error *error)

@@ -25,7 +25,7 @@ static bool create_directory(const struct cluster *cluster, struct disk *disk,
 {
     const struct layout *layout = &cluster->layout;
     uint32_t id = 0;
-    while (id < layout->nodes.count && layout_node(layout, id)->store != change->store)
+    while (id < layout->nodes.count && layout_node(layout, id)->ticket != change->ticket)
         id++;
     if (id == layout->nodes.count)
         return refuse("the cluster accepted the node, but does not list it");
@@ -52,7 +52,7 @@ static bool join(struct cluster *cluster, struct msg_change change, const char *
     if (!absolute)
         return refuse("%s", error.message);
     change.directory = absolute;
-    change.store = system_random() | 1;
+    change.ticket = system_random() | 1;
     bool ok = cluster_change(cluster, change) && create_directory(cluster, &disk.disk, &change);
     posix_disk_close(&disk);
     free(absolute);

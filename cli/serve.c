@@ -8,6 +8,7 @@
 #include "cli/identity.h"
 #include "cli/node.h"
 #include "runtime/process.h"
+#include "runtime/reserve.h"
 #include "runtime/rocks_kv.h"
 #include "wire/address.h"
 
@@ -131,17 +132,29 @@ static const char *own_address(void)
     return server.layout.nodes.items[server.identity.node].address;
 }
 
-static void gather_addresses(const struct request *request)
+static bool is_alone(void)
+{
+    size_t members = 0;
+    vector_each (node, &server.layout.nodes)
+        members += node->facts.standing < NODE_LOST;
+    return members == 1 && layout_node(&server.layout, server.identity.node)->is_configured;
+}
+
+static bool gather_addresses(const struct request *request, struct error *error)
 {
     vector_each (node, &server.config.layout.nodes)
         vector_push(&server.addresses, node->address);
     if (!request->port)
-        return;
+        return true;
     while (server.addresses.count < request->number)
         vector_push(&server.addresses, NULL);
     int host_length = (int)(strrchr(own_address(), ':') - own_address());
     vector_push(&server.addresses,
                 format_string("%.*s:%u", host_length, own_address(), request->port));
+    return is_alone() || strcmp(own_address(), vector_last(&server.addresses)) == 0 ||
+           FAIL(error, ERROR_INVALID,
+                "node %" PRIu32 " is known at %s, and --port moves only a cluster of one",
+                request->number, own_address());
 }
 
 static void tune(uint64_t *option, uint64_t configured)
@@ -168,8 +181,10 @@ static bool choose_options(struct node_options *options, struct error *error)
     return true;
 }
 
-static bool open_index(struct host *host, struct error *error)
+static bool open_index(struct host *host, uint64_t reserve_bytes, struct error *error)
 {
+    if (!reserve_spend_if_short(host->disk, reserve_bytes, error))
+        return false;
     char *path = format_string("%s/index", server.directory);
     host->index = rocks_kv_open(path, error);
     if (!host->index)
@@ -195,13 +210,15 @@ static bool serve(struct request *request, struct error *error)
     if (self.standing >= NODE_LOST)
         host->retire(host);
 
-    gather_addresses(request);
+    if (!gather_addresses(request, error))
+        return false;
     struct node_options options;
     if (!choose_options(&options, error) ||
-        ((self.roles & ROLE_STORAGE) && !open_index(host, error)))
+        ((self.roles & ROLE_STORAGE) && !open_index(host, options.storage.reserve_bytes, error)))
         return false;
     if (!node_open(&server.node, host, &options, error))
         return FAIL(error, error->code, "%s: %s", server.directory, error->message);
+
     if (!request->listen)
         request->listen = copy_string(own_address());
     return process_run(&server.process, request->listen, announce, error);
@@ -266,7 +283,7 @@ const struct command serve_command = {
     "  --data DIR        The node's directory, which knows its node and cluster (default: the\n"
     "                    configured one, or ./cutlog-data)\n"
     "  --node N          The number of the node to run\n"
-    "  --port PORT       Move the node to this port (default: the one it had, or at first 7600)\n"
+    "  --port PORT       For a cluster of one (default: the port that it had, or at first 7600)\n"
     "  --listen ADDRESS  Listen here, behind a proxy that has the node's own address\n"
     "\n"
     "Examples:\n"

@@ -40,6 +40,7 @@ struct reader_plan {
 struct reader {
     struct network *network;
     VECTOR(struct shard_stream *) streams; /* By shard. */
+    VECTOR(struct shard_stream *) live;    /* Those that may have more for this read. */
     uint64_t layout_version;
     struct reader_plan plan;
     uint64_t next;       /* The lowest position not yet passed. */

@@ -104,7 +104,7 @@ static cutlog_status report_gap(struct reader *reader, cutlog_record *record)
 static cutlog_status explain_wait(struct reader *reader, cutlog_record *record, struct error *error)
 {
     unsigned all_replicas = (1U << reader->network->layout->copies) - 1;
-    vector_each (item, &reader->streams) {
+    vector_each (item, &reader->live) {
         struct shard_stream *stream = *item;
         if (stream_frontier(stream) > reader->next)
             continue;
@@ -129,7 +129,7 @@ static cutlog_status step(struct reader *reader, cutlog_record *record, struct e
     reader_follow_layout(reader);
     uint64_t frontier = reader->plan.end;
     struct shard_stream *ready = NULL;
-    vector_each (item, &reader->streams) {
+    vector_each (item, &reader->live) {
         struct shard_stream *stream = *item;
         frontier = MIN(frontier, stream_frontier(stream));
         if (stream->queue.count > 0 && stream_frontier(stream) <= reader->next)

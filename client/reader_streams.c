@@ -97,6 +97,7 @@ static void rewind_stream(struct shard_stream *stream)
     link_hurry(&stream->link);
     stream->watermark = MAX(stream->reader->next, stream->first);
     stream->trimmed_before = stream->hopeless_replicas = 0;
+    vector_push(&stream->reader->live, stream);
 }
 
 static void add_stream(struct reader *reader, uint32_t shard)
@@ -153,6 +154,7 @@ void reader_start(struct reader *reader, const struct reader_plan *plan)
     reader->wanted = reader->gap_from = 0;
     reader->has_begun = false;
     reader_follow_layout(reader);
+    reader->live.count = 0;
     vector_each (stream, &reader->streams)
         rewind_stream(*stream);
 }
@@ -222,8 +224,13 @@ static void advance_stream(struct shard_stream *stream)
 void reader_advance(struct reader *reader)
 {
     reader_follow_layout(reader);
-    vector_each (stream, &reader->streams)
+    size_t kept = 0;
+    vector_each (stream, &reader->live) {
         advance_stream(*stream);
+        if (stream_frontier(*stream) < UINT64_MAX)
+            reader->live.items[kept++] = *stream;
+    }
+    reader->live.count = kept;
 }
 
 void reader_explain_wait(const struct reader *reader, struct error *error)
@@ -247,4 +254,5 @@ void reader_free(struct reader *reader)
         free(*stream);
     }
     vector_free(&reader->streams);
+    vector_free(&reader->live);
 }

@@ -116,6 +116,8 @@ static cutlog_status wait_for_next(cutlog_subscription *subscription, cutlog_rec
                                    : 0;
         is_arriving &= subscription->is_settled;
         now = loop->network.clock.now;
+        if (status == CUTLOG_TIMEOUT && !cutlog_is_active(subscription))
+            return membership_check(subscription, 0);
         if (!reader->plan.query.follow && subscription->waited > subscription->log->timeout) {
             reader_explain_wait(reader, client_error());
             return client_failure();

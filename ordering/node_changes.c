@@ -61,7 +61,7 @@ static struct node_facts *join(struct layout *layout, const struct msg_change *c
 {
     struct node_facts *facts =
         &layout_add_node(layout, address, change->directory, domain, roles)->facts;
-    facts->store = change->store;
+    facts->ticket = change->ticket;
     facts->health = HEALTH_DOWN;
     facts->votes = facts->is_configured = false;
     return facts;

@@ -80,7 +80,8 @@ static void take_pulse(struct warden *warden, struct sighting *sighting,
                        const struct msg_pulse *pulse)
 {
     uint64_t now = warden->host->network.clock.now;
-    if (sighting->down_since != NEVER || sighting->health != pulse->health ||
+    if (sighting->grace > SUSPECT_AFTER || sighting->down_since != NEVER ||
+        sighting->health != pulse->health ||
         sighting->unreachable.count + pulse->unreachable.count > 0)
         warden->look_at = 0;
     sighting->since = now;

@@ -1,6 +1,7 @@
 #include "runtime/rocks_kv.h"
 
 #include <rocksdb/c.h>
+#include <unistd.h>
 
 #include "base/limits.h"
 #include "base/memory.h"
@@ -14,9 +15,11 @@ struct rocks_kv {
     struct kv kv;
     rocksdb_t *db;
     rocksdb_writebatch_t *staged;
+    char *root_file; /* Without it, the directory holds no database. */
 };
 
 struct kv_cursor {
+    struct kv *kv;
     rocksdb_iterator_t *iterator;
     rocksdb_readoptions_t *options;
     struct slice limit;
@@ -28,11 +31,14 @@ static struct rocks_kv *rocks(struct kv *kv)
     return CONTAINER_OF(kv, struct rocks_kv, kv);
 }
 
-static bool succeeded(char *failure, struct error *error)
+static bool succeeded(struct kv *kv, char *failure, struct error *error)
 {
     if (!failure)
         return true;
-    error_set(error, ERROR_DAMAGED, "the index failed: %s", failure);
+    bool is_discarded = strncmp(failure, "Corruption", strlen("Corruption")) == 0 &&
+                        unlink(rocks(kv)->root_file) == 0;
+    error_set(error, is_discarded ? ERROR_DAMAGED : ERROR_UNAVAILABLE, "the index failed%s: %s",
+              is_discarded ? ", and will be rebuilt at the next start" : "", failure);
     rocksdb_free(failure);
     return false;
 }
@@ -56,7 +62,7 @@ static bool commit(struct kv *kv, struct error *error)
     rocksdb_write(rocks(kv)->db, options, rocks(kv)->staged, &failure);
     rocksdb_writeoptions_destroy(options);
     rocksdb_writebatch_clear(rocks(kv)->staged);
-    return succeeded(failure, error);
+    return succeeded(kv, failure, error);
 }
 
 static bool flush(struct kv *kv, struct error *error)
@@ -65,12 +71,13 @@ static bool flush(struct kv *kv, struct error *error)
     rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
     rocksdb_flush(rocks(kv)->db, options, &failure);
     rocksdb_flushoptions_destroy(options);
-    return succeeded(failure, error);
+    return succeeded(kv, failure, error);
 }
 
 static struct kv_cursor *open_cursor(struct kv *kv, struct slice limit)
 {
     struct kv_cursor *cursor = NEW(struct kv_cursor);
+    cursor->kv = kv;
     cursor->limit = slice_keep(slice_borrow(limit.data, limit.size));
     cursor->options = rocksdb_readoptions_create();
     rocksdb_readoptions_set_iterate_upper_bound(cursor->options, (const char *)cursor->limit.data,
@@ -106,7 +113,7 @@ static bool next(struct kv_cursor *cursor, struct slice *value)
 
 static bool close_cursor(struct kv_cursor *cursor, struct error *error)
 {
-    bool ok = succeeded(cursor->failure, error);
+    bool ok = succeeded(cursor->kv, cursor->failure, error);
     rocksdb_iter_destroy(cursor->iterator);
     rocksdb_readoptions_destroy(cursor->options);
     slice_release(&cursor->limit);
@@ -136,19 +143,29 @@ static rocksdb_options_t *create_options(void)
     return options;
 }
 
-struct kv *rocks_kv_open(const char *path, struct error *error)
+static bool open_database(struct rocks_kv *store, const char *path, struct error *error)
 {
     char *failure = NULL;
     rocksdb_options_t *options = create_options();
-    rocksdb_t *db = rocksdb_open(options, path, &failure);
+    if (access(store->root_file, F_OK) != 0)
+        rocksdb_destroy_db(options, path, &failure);
+    if (!failure)
+        store->db = rocksdb_open(options, path, &failure);
     rocksdb_options_destroy(options);
-    if (!succeeded(failure, error))
-        return NULL;
+    return succeeded(&store->kv, failure, error);
+}
 
+struct kv *rocks_kv_open(const char *path, struct error *error)
+{
     struct rocks_kv *store = NEW(struct rocks_kv);
-    *store =
-        (struct rocks_kv){{put, remove_key, commit, flush, open_cursor, seek, next, close_cursor},
-                          db,
-                          rocksdb_writebatch_create()};
-    return &store->kv;
+    store->kv = (struct kv){put, remove_key, commit, flush, open_cursor, seek, next, close_cursor};
+    store->root_file = format_string("%s/CURRENT", path);
+    if (open_database(store, path, error) ||
+        (error->code == ERROR_DAMAGED && open_database(store, path, error))) {
+        store->staged = rocksdb_writebatch_create();
+        return &store->kv;
+    }
+    free(store->root_file);
+    free(store);
+    return NULL;
 }

@@ -30,8 +30,11 @@ foreach name, sources : {
   test(name, program, suite: 'unit', timeout: 300)
 endforeach
 
-library_test = executable('library_test', 'e2e/library_test.c',
-  include_directories: '..', dependencies: [libcutlog, cmocka, threads])
+api_tests = []
+foreach name : ['claims_test', 'library_test']
+  api_tests += executable(name, 'e2e' / name + '.c',
+    include_directories: '..', dependencies: [libcutlog, cmocka, threads])
+endforeach
 # Preloaded ahead of the sanitizers' runtime, so it cannot use that itself.
 fault_shim = shared_module('fault_shim',
   'e2e/shim/clock.c', 'e2e/shim/contents.c', 'e2e/shim/control.c', 'e2e/shim/names.c',
@@ -41,4 +44,4 @@ fault_shim = shared_module('fault_shim',
 test('real processes', pytest, suite: 'e2e', timeout: 900, is_parallel: false,
   args: ['-q', '-p', 'no:cacheprovider', meson.current_source_dir() / 'e2e'],
   env: {'CUTLOG_BUILD': meson.project_build_root()},
-  depends: [cutlog, fault_shim, hello, library_test])
+  depends: [cutlog, fault_shim, hello, api_tests])

@@ -185,7 +185,7 @@ FIELDS(Open, msg_open, F(SHARD, shard), F(WRITER, writer), F(NONCE, nonce), F(CL
 FIELDS(Seal, msg_seal, F(SHARD, shard), F(SEGMENT, segment))
 FIELDS(Trim, msg_trim, F(TOPIC, topic), F(BEFORE, before))
 FIELDS(Change, msg_change, F(REQUEST, request), F(KIND, kind), F(NODE, node), F(SHARD, shard),
-       F(VALUE, value), F(SERVERS, servers), F(STORE, store), F(ADDRESS, address),
+       F(VALUE, value), F(SERVERS, servers), F(TICKET, ticket), F(ADDRESS, address),
        F(DIRECTORY, directory), F(DOMAIN, domain))
 FIELDS(Claim, msg_claim, F(REQUEST, request), F(CHANGES, changes), F(NAMES, names),
        F(TOPICS, topics))

@@ -92,7 +92,7 @@ struct file_use {
 };
 
 struct node_facts {
-    uint64_t store; /* Of its data directory, if it joined a running cluster. */
+    uint64_t ticket; /* Random, so that whoever added it can find it. 0 for a founder. */
     uint32_t number;
     uint32_t parent; /* The aggregator above this one, or NO_NODE for the ordering leader. */
     uint8_t roles, standing, health;
@@ -264,8 +264,8 @@ struct msg_trim {
 /* Changes to the layout, with the fields that each uses. Nodes and shards are given by id. */
 enum change_kind {
     /* Asked for by operators. */
-    CHANGE_ADD_NODE,     /* store, address, directory, domain, and the roles as value */
-    CHANGE_REPLACE_NODE, /* node, store, directory, and the address if it is new */
+    CHANGE_ADD_NODE,     /* ticket, address, directory, domain, and the roles as value */
+    CHANGE_REPLACE_NODE, /* node, ticket, directory, and the address if it is new */
     CHANGE_DRAIN_NODE,   /* node, and 0 as value to stop draining it */
     CHANGE_REMOVE_NODE,  /* node, which nothing needs any more */
     CHANGE_SET_ORDERING, /* node, and whether it is to have that role as value */
@@ -287,7 +287,7 @@ struct msg_change {
     uint32_t kind, node, shard;
     uint64_t value;
     SPAN(uint32_t) servers;
-    uint64_t store;
+    uint64_t ticket;
     const char *address, *directory, *domain;
 };
 

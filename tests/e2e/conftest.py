@@ -6,7 +6,7 @@ import pytest
 pytest.register_assert_rewrite("workload")
 
 from cluster import Cluster  # noqa: E402
-from harness import Site, run  # noqa: E402
+from harness import Site  # noqa: E402
 from workload import Workload  # noqa: E402
 
 
@@ -36,8 +36,6 @@ def new_cluster(site):
     with contextlib.ExitStack() as cleanup:
 
         def create(start=True, **options):
-            if options.get("proxy") and b"--listen" not in run("serve", "--help").stdout:
-                pytest.skip("the proxy needs `cutlog serve --listen`")
             cluster = Cluster(site, **options)
             cleanup.callback(cluster.close)
             if start:

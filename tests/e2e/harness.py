@@ -131,6 +131,9 @@ class Site:
     def status(self):
         return json.loads(self.run("status", "--json", "--timeout", f"{PATIENCE}s").stdout)
 
+    def shards(self):
+        return json_lines(self.run("shard", "list", "--json").stdout)
+
     def kill_nodes(self, *ids):
         pids = [n["pid"] for n in self.status()["nodes"] if n["up"] and (not ids or n["id"] in ids)]
         for pid in pids:

@@ -7,57 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tests/unit/test.h"
+#include "tests/e2e/library.h"
 
 #define MIB ((size_t)1 << 20)
-#define assert_ok(call) assert_int_equal(call, CUTLOG_OK)
-
-static cutlog *connect_with(const cutlog_options *options)
-{
-    cutlog *log;
-    assert_ok(cutlog_open(NULL, options, &log));
-    return log;
-}
-
-static cutlog_record text(const char *topic, const char *data)
-{
-    return (cutlog_record){.topic = topic, .data = data, .size = strlen(data)};
-}
-
-static uint64_t append(cutlog *log, int shard, cutlog_record record)
-{
-    uint64_t position;
-    assert_ok(cutlog_append(log, shard, &record, 1, &position));
-    return position;
-}
-
-static void expect_text(const cutlog_record *record, const char *data)
-{
-    assert_int_equal(record->size, strlen(data));
-    assert_memory_equal(record->data, data, record->size);
-}
-
-static cutlog_record expect_next(cutlog_subscription *subscription, const char *data)
-{
-    cutlog_record record;
-    assert_ok(cutlog_next(subscription, &record, -1));
-    expect_text(&record, data);
-    return record;
-}
-
-static void expect_end(cutlog_subscription *subscription)
-{
-    cutlog_record record;
-    assert_int_equal(cutlog_next(subscription, &record, -1), CUTLOG_END);
-    cutlog_unsubscribe(subscription);
-}
-
-static cutlog_subscription *subscribe(cutlog *log, cutlog_query query)
-{
-    cutlog_subscription *subscription;
-    assert_ok(cutlog_subscribe(log, &query, &subscription));
-    return subscription;
-}
 
 TEST(an_append_that_spans_topics_is_adjacent_and_read_by_position)
 {
@@ -357,7 +309,22 @@ TEST(a_program_that_seldom_polls_still_gets_its_records)
     cutlog_close(log);
 }
 
-RUN_TESTS(cmocka_unit_test(closing_completes_every_accepted_append),
+TEST(the_times_that_a_producer_gives_are_ignored)
+{
+    cutlog *log = connect_with(NULL);
+    cutlog_record records[] = {text("times", "1970"), text("times", "2100")}, *stored;
+    records[0].time = 1;
+    records[1].time = INT64_C(4102444800000000000);
+    uint64_t positions[] = {append(log, 0, records[0]), append(log, 0, records[1])};
+    assert_ok(cutlog_read(log, positions, 2, &stored));
+    assert_in_range(stored[0].time, records[0].time + 1, stored[1].time);
+    assert_true(stored[1].time < records[1].time);
+    free(stored);
+    cutlog_close(log);
+}
+
+RUN_TESTS(cmocka_unit_test(the_times_that_a_producer_gives_are_ignored),
+          cmocka_unit_test(closing_completes_every_accepted_append),
           cmocka_unit_test(an_append_of_a_million_sections_can_be_read),
           cmocka_unit_test(a_program_that_seldom_polls_still_gets_its_records),
           cmocka_unit_test(an_append_that_spans_topics_is_adjacent_and_read_by_position),

@@ -1,22 +1,36 @@
-"""Finds which process holds a loopback connection, through /proc."""
+"""Finds which process holds a loopback connection."""
 
 import contextlib
 import os
-from pathlib import Path
+import socket
+import struct
+
+NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST = 4, 20, 1
+ALL_STATES = NO_COOKIE = 0xFFFFFFFF
+HEADER = struct.Struct("=IHHII")
+INODE_OFFSET = HEADER.size + 68
 
 
 def socket_inode(local_port, remote_port):
-    """None if that end has been closed."""
-    # The table is not a snapshot: a read can miss a row while others come and go.
-    for _ in range(3):
-        for row in Path("/proc/net/tcp").read_text().splitlines():
-            if f":{local_port:04X} " not in row:
-                continue
-            _, local, remote, *_, inode = row.split()[:10]
-            ports = int(local[-4:], 16), int(remote[-4:], 16)
-            if ports == (local_port, remote_port) and inode != "0":
-                return int(inode)
-    return None
+    """None if that end has been closed.
+
+    It asks the kernel for the one socket, as in sock_diag(7). Reading /proc/net/tcp can hold the
+    proxy up for longer than a node waits for its peers.
+    """
+    loopback = socket.inet_aton("127.0.0.1").ljust(16, b"\0")
+    request = (
+        struct.pack("=BBxxI", socket.AF_INET, socket.IPPROTO_TCP, ALL_STATES)
+        + struct.pack("!HH", local_port, remote_port)
+        + 2 * loopback
+        + struct.pack("=III", 0, NO_COOKIE, NO_COOKIE)
+    )
+    header = HEADER.pack(HEADER.size + len(request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST, 0, 0)
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_SOCK_DIAG) as kernel:
+        kernel.send(header + request)
+        reply = kernel.recv(4096)
+    if HEADER.unpack_from(reply)[1] != SOCK_DIAG_BY_FAMILY:
+        return None
+    return struct.unpack_from("=I", reply, INODE_OFFSET)[0] or None
 
 
 def holds_socket(pid, inode):

@@ -335,3 +335,11 @@ def test_what_would_be_unsafe_or_makes_no_sense_is_refused(cluster):
     wait_until(lambda: cluster.status()["shards_lacking_copies"] == 1)
     assert "needs 3 storage nodes that are up" in cluster.error_of("shard", "add")
     assert cluster.read() == b"kept\n"
+
+
+def test_a_port_moves_only_a_cluster_of_one(cluster):
+    cluster.kill_nodes(2)
+    message = cluster.error_of(
+        "serve", "--data", cluster.data / "node-2", "--port", cluster.port + 9
+    )
+    assert "moves only a cluster of one" in message

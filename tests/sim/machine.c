@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "paxos/voter.h"
 #include "storage_server/server.h"
 
 #define DISK_BYTES (1024 * MIB)
@@ -124,6 +125,7 @@ static void fit_disk(struct machine *machine)
     machine->disk.capacity = DISK_BYTES;
     machine->disk.random.state = random_next(&machine->actor.world->random);
     machine->is_blank = true;
+    machine->actor.promised = 0;
 }
 
 void machine_init(struct machine *machine, struct world *world, const struct node_options *options)
@@ -172,6 +174,8 @@ void machine_start(struct machine *machine)
     machine->disk.changes_left = machine->disk.syncs_left = -1;
     machine->disk.has_failed = false;
     if (boot(machine, &error)) {
+        REQUIRE(world, ordering_paxos(machine->node.ordering)->promised >= machine->actor.promised,
+                "node %u has forgotten a promise", machine->id);
         machine->has_rotten_metadata &= machine->disk.has_failed;
         actor_leave(&machine->actor);
         return;

@@ -40,6 +40,7 @@
     X(ONE_WAY)                                                                                     \
     X(LINK_BLOCKED)                                                                                \
     X(LASTING_CUT)                                                                                 \
+    X(TIMED_FAILOVER)                                                                              \
     X(PAUSE)                                                                                       \
     X(CLOCK_JUMP)                                                                                  \
     /* The operator's changes */                                                                   \

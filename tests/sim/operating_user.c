@@ -17,7 +17,7 @@ static struct msg_change new_node(struct operating_user *user, enum change_kind 
     snprintf(user->address, sizeof user->address, "%td", machine - user->cluster->machines);
     return (struct msg_change){.kind = kind,
                                .node = machine->id,
-                               .store = random_next(&user->network.random),
+                               .ticket = random_next(&user->network.random),
                                .address = kind == CHANGE_ADD_NODE ? user->address : ""};
 }
 
@@ -84,14 +84,14 @@ static void on_change_made(struct operating_user *user, const struct msg_change 
                 (int)change->node, change->shard, (int)change->value);
     world->milestones[milestones[change->kind]]++;
     size_t found = 0;
-    for (uint32_t id = 0; change->store && id < layout->nodes.count; id++) {
-        if (layout_node(layout, id)->store != change->store)
+    for (uint32_t id = 0; change->ticket && id < layout->nodes.count; id++) {
+        if (layout_node(layout, id)->ticket != change->ticket)
             continue;
         found++;
         machine_format(user->newcomer, layout, id);
         machine_start(user->newcomer);
     }
-    REQUIRE(world, found == (change->store != 0), "a node was added %zu times", found);
+    REQUIRE(world, found == (change->ticket != 0), "a node was added %zu times", found);
 }
 
 static void advance(void *owner)

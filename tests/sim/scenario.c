@@ -118,19 +118,25 @@ static void set_up(struct scenario *scenario)
     scenario->oracle = (struct oracle){.world = world, .cluster = &scenario->cluster};
 }
 
+static void hire_writers(struct scenario *scenario)
+{
+    bool has_claims = world_one_in(&scenario->world, 3);
+    for (uint32_t i = 0; i < WRITERS; i++)
+        writing_user_init(&scenario->writers[i], &scenario->oracle, i, has_claims && i < 2);
+}
+
 static void work_under_faults(struct scenario *scenario)
 {
     struct world *world = &scenario->world;
     struct oracle *oracle = &scenario->oracle;
     uint64_t duration = SECOND + world_below(world, 8 * SECOND);
     bool trims = world_one_in(world, 2), is_impatient = world_one_in(world, 4);
-    bool has_claims = world_one_in(world, 3), has_consumer = world_one_in(world, 3);
+    bool has_consumer = world_one_in(world, 3);
     oracle->appends_may_fail = trims || is_impatient;
     oracle->disks_may_fill = faults_include(&scenario->faults, FULL_DISK);
     oracle->clocks_are_checked = world->genesis.failures > 0;
     for (uint32_t i = 0; i < WRITERS; i++) {
-        writing_user_init(&scenario->writers[i], oracle, i,
-                          is_impatient ? SECOND / 2 : 1000 * SECOND, has_claims && i < 2);
+        scenario->writers[i].producer.timeout = is_impatient ? SECOND / 2 : NEVER;
         writing_user_go(&scenario->writers[i], 20 + world_below(world, 200), duration);
     }
     for (size_t i = 0; i < READERS; i++)
@@ -146,7 +152,7 @@ static void work_under_faults(struct scenario *scenario)
 static void append_more(struct scenario *scenario, const char *what)
 {
     for (size_t i = 0; i < WRITERS; i++) {
-        scenario->writers[i].producer.timeout = 1000 * SECOND;
+        scenario->writers[i].producer.timeout = NEVER;
         writing_user_go(&scenario->writers[i], 10, 10 * MILLISECOND);
     }
     await(scenario, appends_are_settled, what);
@@ -211,6 +217,23 @@ static void endure_a_partition(struct scenario *scenario)
     memset(world->blocked_until, 0, sizeof world->blocked_until);
 }
 
+/* The limit is in simulated time, and far from the usual 300 ms, which slow disks add to. */
+static void fail_over_promptly(struct scenario *scenario)
+{
+    struct world *world = &scenario->world;
+    struct cluster *cluster = &scenario->cluster;
+    if (!can_spare_a_node(&world->genesis) || world->latency > 100 * MICROSECOND)
+        return;
+    world_run_for(world, SECOND);
+    append_more(scenario, "the first appends");
+    uint64_t start = world->now;
+    world->milestones[SAW_TIMED_FAILOVER]++;
+    actor_pause(&cluster->machines[world_below(world, cluster->count)].actor, 2 * SECOND);
+    append_more(scenario, "with one node frozen, the appends");
+    REQUIRE(world, world->now - start < 1500 * MILLISECOND,
+            "one frozen node held up appends for long");
+}
+
 static void audit_after_disaster(struct scenario *scenario)
 {
     struct world *world = &scenario->world;
@@ -252,6 +275,9 @@ uint32_t scenario_run(uint64_t seed, bool traces, uint64_t milestones[MILESTONE_
     struct scenario *scenario = NEW(struct scenario);
     scenario->world = (struct world){.now = 10 * SECOND, .random = {seed}, .traces = traces};
     set_up(scenario);
+    hire_writers(scenario);
+    if (world_one_in(&scenario->world, 8))
+        fail_over_promptly(scenario);
     work_under_faults(scenario);
     recover(scenario);
     if (world_one_in(&scenario->world, 5))

@@ -24,7 +24,7 @@ struct writing_user {
 };
 
 void writing_user_init(struct writing_user *user, struct oracle *oracle, uint32_t number,
-                       uint64_t timeout, bool claims);
+                       bool claims);
 
 /* Makes this many more appends, over about this long. */
 void writing_user_go(struct writing_user *user, uint64_t appends, uint64_t duration);

@@ -25,6 +25,8 @@ static void observe(struct wire *from, const struct message *message)
                 receiver ? (int)receiver->self : -2, names[message->type]);
     if (message->type == MSG_SNAPSHOT)
         world->milestones[message->snapshot.ballot ? SAW_SNAPSHOT_SENT : SAW_LESSON_SENT]++;
+    if (message->type == MSG_PROMISE)
+        from->actor->promised = MAX(from->actor->promised, message->promise.ballot);
     world->milestones[SAW_OPEN] += message->type == MSG_OPEN;
     world->milestones[SAW_COPY_WHOLE] +=
         message->type == MSG_CHANGE && message->change.kind == CHANGE_HAS_WHOLE;

@@ -28,6 +28,7 @@ struct actor {
     size_t number;
     struct layout layout;
     uint64_t paused_until;
+    uint64_t promised; /* The highest ballot that it has been seen to promise. */
     int64_t clock_skew;
     uint64_t timer_at;
 };

@@ -52,14 +52,14 @@ static void advance(void *owner)
 }
 
 void writing_user_init(struct writing_user *user, struct oracle *oracle, uint32_t number,
-                       uint64_t timeout, bool claims)
+                       bool claims)
 {
     struct world *world = oracle->world;
     *user = (struct writing_user){.oracle = oracle, .number = number, .has_lost_claim = claims};
     actor_boot_client(&user->actor, world, &user->network, advance, user);
     control_init(&user->control, &user->network, NO_NODE);
     user->shard = any_shard(user);
-    producer_init(&user->producer, &user->network, timeout, 256 << world_below(world, 7));
+    producer_init(&user->producer, &user->network, NEVER, 256 << world_below(world, 7));
     user->producer.claim = claims ? claim_name[0] : NULL;
 }
 

@@ -15,6 +15,7 @@ struct rig {
     struct fake_disk disk;
     struct job *job;
     struct paxos *paxos;
+    char state[8];
     byte_vector applied; /* The first byte of each value. */
 };
 
@@ -51,15 +52,21 @@ static bool is_barrier(struct slice value)
 
 static bool restore(void *owner, struct slice snapshot)
 {
-    (void)snapshot;
+    memcpy(((struct rig *)owner)->state, snapshot.data, snapshot.size);
     vector_each (node, &((struct rig *)owner)->layout.nodes)
         node->facts.votes = true;
     return true;
 }
 
+static void snapshot(void *owner, byte_vector *out)
+{
+    append_string(out, ((struct rig *)owner)->state);
+}
+
 static void boot(struct rig *rig)
 {
     static const struct paxos_machine machine = {.apply = apply,
+                                                 .snapshot = snapshot,
                                                  .restore = restore,
                                                  .voters = voters,
                                                  .is_barrier = is_barrier,
@@ -220,6 +227,52 @@ TEST(a_change_of_voters_needs_the_old_majority_and_a_new_election)
     tear_down(&rig);
 }
 
-RUN_TESTS(cmocka_unit_test(a_change_of_voters_needs_the_old_majority_and_a_new_election),
+static void snapshot_from_leader(struct rig *rig, uint64_t slot, const char *state)
+{
+    on_leader_message(rig->paxos, peer(rig, 1), NULL,
+                      MESSAGE(MSG_SNAPSHOT, .snapshot = {BALLOT(1, 1), slot}),
+                      slice_borrow(state, 8));
+}
+
+/* Runs the journal's jobs until there are none, or the disk stops. */
+static bool finish_writing(struct rig *rig)
+{
+    struct error error;
+    for (rig->job = NULL; paxos_flush(rig->paxos), rig->job; rig->job = NULL) {
+        if (!rig->job->run(rig->job, &rig->host, &error))
+            return false;
+        rig->job->done(rig->job);
+    }
+    return true;
+}
+
+TEST(a_power_cut_at_any_step_of_installing_and_taking_a_snapshot_leaves_a_whole_one)
+{
+    bool has_finished = false;
+    for (int steps = 0; !has_finished; steps++) {
+        for (uint64_t seed = 0; seed < 20; seed++) {
+            struct rig rig;
+            set_up(&rig);
+            rig.disk.changes_left = steps;
+            snapshot_from_leader(&rig, 9, "at nine");
+            has_finished = finish_writing(&rig);
+            rig.paxos->options.compact_bytes = 0;
+            has_finished = has_finished && finish_writing(&rig);
+            assert_true(!has_finished || rig.paxos->snapshot_slot == 9);
+
+            paxos_destroy(rig.paxos);
+            fake_disk_cut_power(&rig.disk, &(struct random){seed});
+            rig.disk.changes_left = -1;
+            boot(&rig);
+            assert_string_equal(rig.state, rig.paxos->chosen == GENESIS ? "genesis" : "at nine");
+            assert_true(!has_finished || rig.paxos->chosen == 9);
+            tear_down(&rig);
+        }
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(
+              a_power_cut_at_any_step_of_installing_and_taking_a_snapshot_leaves_a_whole_one),
+          cmocka_unit_test(a_change_of_voters_needs_the_old_majority_and_a_new_election),
           cmocka_unit_test(a_new_leader_proposes_the_highest_vote_in_each_slot),
           cmocka_unit_test(a_promise_waits_for_its_sync_and_survives_a_power_cut))

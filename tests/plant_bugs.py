@@ -1,0 +1,93 @@
+"""Shows that the simulator's checks bite: plants one bug at a time in a copy of the source."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+SEEDS = 2000
+
+# Each is a file, the right code, and the wrong.
+BUGS = {
+    "acknowledging before the sync": (
+        "storage_server/uplink.c",
+        "pending->location > durable",
+        "durable == UINT64_MAX",
+    ),
+    "a quorum of copies one too small": (
+        "storage_server/uplink.c",
+        "server->network->layout->failures + 1",
+        "MAX(server->network->layout->failures, 1U)",
+    ),
+    "a quorum of voters one too small": (
+        "paxos/voter.h",
+        "return paxos->voter_count / 2 + 1;",
+        "return MAX(paxos->voter_count / 2, 1U);",
+    ),
+    "forgetting a promise at restart": (
+        "paxos/log.c",
+        "MAX(paxos->promised, head.ballot)",
+        "MAX(paxos->promised, entry->type == ENTRY_PROMISE ? 0 : head.ballot)",
+    ),
+    "resending without resolving": (
+        "client/producer.c",
+        "session->producer->unresolved = session;",
+        "session->producer->sent = 0;",
+    ),
+    "a watermark that passes a missing run": (
+        "storage_server/replica.c",
+        "if (replica->mark.offset >= replica->head.offset)",
+        "if (replica->mark.offset >= replica->head.offset || replica_lacks_run(replica))",
+    ),
+    "a takeover that leaves the old holder's segment open": (
+        "ordering/claims.c",
+        "seal_claim(catalogue, slot, claim->key);",
+        "seal_claim(catalogue, slot, 2);",
+    ),
+    "relocating a shard before it is copied": (
+        "storage_server/sync.c",
+        "replica->mark.offset < replica->head.offset || replica->wounds > 0",
+        "replica->wounds > 0",
+    ),
+}
+
+
+def quietly(*command):
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def simulate(source, seeds):
+    """Returns the complaint, or None if every promise was kept."""
+    quietly("ninja", "-C", source / "build", "tests/simulate")
+    command = [source / "build/tests/simulate", "0", str(seeds)]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode == 0:
+        return None
+    assert "Replay it" in result.stderr, result.stderr
+    return " ".join(result.stderr.split("Replay it")[0].split())
+
+
+def main():
+    missed = 0
+    with tempfile.TemporaryDirectory() as directory:
+        source = Path(directory) / "source"
+        shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build*", ".git"))
+        options = ("-Db_lto=false", "-Doptimization=1", "-Ddebug=false")
+        quietly("meson", "setup", source / "build", source, *options)
+        assert simulate(source, 20) is None, "it fails with no bug planted"
+        for name, (file, right, wrong) in BUGS.items():
+            text = (source / file).read_text()
+            assert text.count(right) == 1, f"{file} no longer has one `{right}`"
+            (source / file).write_text(text.replace(right, wrong))
+            complaint = simulate(source, SEEDS)
+            (source / file).write_text(text)
+            print(f"{name}: {complaint or 'MISSED'}", flush=True)
+            missed += complaint is None
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

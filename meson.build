@@ -28,8 +28,8 @@ subdir('wire')
 client_sources = files(
   'base/buffer.c', 'base/check.c', 'base/checksum.c', 'base/error.c', 'base/memory.c',
   'base/sort.c', 'base/vector.c',
-  'wire/address.c', 'wire/batch.c', 'wire/frame.c', 'wire/layout.c', 'wire/layout_message.c', 'wire/link.c',
-  'wire/message.cc', 'wire/names.c', 'wire/network.c',
+  'wire/address.c', 'wire/batch.c', 'wire/frame.c', 'wire/greeting.c', 'wire/layout.c',
+  'wire/layout_message.c', 'wire/link.c', 'wire/message.cc', 'wire/names.c', 'wire/network.c',
   'runtime/system.c',
   'client/admin.c', 'client/append.c', 'client/census.c', 'client/claims.c', 'client/client.c',
   'client/consumer.c', 'client/control.c', 'client/membership.c', 'client/producer.c',

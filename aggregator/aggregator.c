@@ -105,7 +105,7 @@ static void on_child_closed(void *owner, struct connection *connection)
     struct child *child = owner;
     struct aggregator *aggregator = child->aggregator;
     vector_each (route, &aggregator->routes)
-        for (size_t column = 0; column < LENGTH(route->children); column++)
+        for (size_t column = 0; column <= COLUMN_MERGED; column++)
             if (route->children[column] == child)
                 route->children[column] = NULL;
     DL_DELETE(aggregator->children, child);

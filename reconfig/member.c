@@ -3,6 +3,8 @@
 #include "wire/link.h"
 
 #define LAYOUT_FILE "layout"
+/* Changes come in bursts, and producers are waiting on the same disk just then. */
+#define SAVE_DELAY (100 * MILLISECOND)
 
 struct member {
     struct host *host;
@@ -15,7 +17,7 @@ struct member {
 
     struct job saver;
     byte_vector saving; /* Empty unless the saver is at work. */
-    uint64_t saved_version;
+    uint64_t saved_version, save_at;
 };
 
 static bool save(struct disk *disk, const byte_vector *encoded, struct error *error)
@@ -86,6 +88,7 @@ struct member *member_create(struct host *host, member_examiner *examine, void *
     *member = (struct member){.host = host,
                               .examine = examine,
                               .owner = owner,
+                              .save_at = NEVER,
                               .saver = {run_saver, saver_done},
                               .saved_version = host->network.layout->version};
     link_init(&member->to_leader, &host->network, SERVICE_PULSE, &handler, member, LINK_TO_VOTERS,
@@ -111,7 +114,12 @@ void member_advance(struct member *member)
         link_send(&member->to_leader,
                   MESSAGE(MSG_PULSE, .pulse = {health, SPAN_OF(&member->unreachable)}));
     }
-    if (member->saved_version != network->layout->version && member->saving.count == 0) {
+    if (member->saved_version == network->layout->version)
+        member->save_at = NEVER;
+    else
+        member->save_at = MIN(member->save_at, network->clock.now + SAVE_DELAY);
+    if (member->saving.count == 0 && clock_due(&network->clock, member->save_at)) {
+        member->save_at = NEVER;
         member->saved_version = network->layout->version;
         layout_encode(network->layout, &member->saving);
         member->host->submit(member->host, LANE_UPKEEP, &member->saver);

@@ -227,6 +227,7 @@ void replication_reconfigure(struct storage_server *server)
 {
     static const struct handler send_only = {0};
     u64_vector nodes = {0};
+    vector_reserve(&nodes, COPIES_MAX);
     list_peers(server, &nodes);
     for (size_t at = 0; at < nodes.count || at < server->peers.count;) {
         uint64_t wanted = at < nodes.count ? nodes.items[at] : UINT64_MAX;

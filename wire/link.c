@@ -1,5 +1,7 @@
 #include "wire/link.h"
 
+#include "base/check.h"
+
 #define BACKOFF_MIN MILLISECOND
 #define BACKOFF_MAX (200 * MILLISECOND)
 /* A connection that is answered and lasts this long was a success, and resets the backoff. */
@@ -46,6 +48,7 @@ static bool has_failed_for(const struct link *link, uint64_t duration)
 static uint32_t choose(const struct link *link, size_t skipped)
 {
     struct candidates candidates = candidates_of(link);
+    CHECK(candidates.count > 0);
     size_t at = 0;
     while (at < candidates.count && candidates.nodes[at] != link->target)
         at++;

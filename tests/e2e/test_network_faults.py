@@ -100,7 +100,8 @@ def test_a_reader_does_not_pass_a_shard_that_it_cannot_hear(new_cluster):
     cluster.pause(3, 4)
     follower = cluster.client("read", "t", "--follow", "--timeout", "100ms")
     result = site.run("read", "t", "--timeout", "3s", status=1)
-    assert result.stdout in (b"", b"a\n") and b"shard 1" in result.stderr
+    assert result.stdout in (b"", b"a\n")
+    assert b"shard 1" in result.stderr
     assert follower.out.read_bytes() in (b"", b"a\n")
     cluster.resume(3)
     wait_until(lambda: follower.out.read_bytes() == b"a\nlate\nb\n")

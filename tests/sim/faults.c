@@ -166,7 +166,7 @@ void faults_begin(struct faults *faults, struct cluster *cluster, uint64_t durat
 {
     faults->cluster = cluster;
     faults->end = cluster->world->now + duration;
-    for (size_t i = 0; i < LENGTH(faults->frail); i++)
+    for (size_t i = 0; i < COPIES_MAX / 2; i++)
         faults->frail[i] = any_machine(cluster);
     faults->has_bad_clock = any_machine(cluster);
     strike_again(faults, 0);

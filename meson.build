@@ -40,7 +40,7 @@ client_sources = files(
 # The server roles. They do no I/O of their own, so the simulator links them too.
 role_sources = files(
   'runtime/disk.c', 'runtime/journal.c', 'runtime/journal_checkpoint.c',
-  'runtime/journal_replay.c', 'runtime/reserve.c',
+  'runtime/journal_replay.c', 'runtime/journal_witness.c', 'runtime/reserve.c',
   'paxos/acceptor.c', 'paxos/election.c', 'paxos/leader.c', 'paxos/log.c', 'paxos/paxos.c',
   'paxos/voters.c',
   'ordering/bookmarks.c', 'ordering/callers.c', 'ordering/catalogue.c', 'ordering/claims.c',

@@ -28,7 +28,7 @@ static struct tally_row *row_of(struct tally_shard *shard, uint64_t segment)
     return &vector_last(&shard->rows);
 }
 
-/* While the tree is rerouted, a shard may be heard both directly and through an aggregator. */
+/* An aggregator has taken the quorum already. */
 static uint64_t agreed(const uint64_t *columns, uint8_t quorum)
 {
     return MAX(quorum_value(columns, COPIES_MAX, quorum), columns[COLUMN_MERGED]);

@@ -34,7 +34,7 @@ static char *finish(byte_vector *out)
     return (char *)out->items;
 }
 
-char *advise_serve(const char *program, const char *config, const char *directory)
+char *advise_serve(const char *program, const char *config, const char *directory, uint32_t number)
 {
     byte_vector out = {0};
     put_word(&out, "", program);
@@ -42,6 +42,11 @@ char *advise_serve(const char *program, const char *config, const char *director
     if (config)
         put_word(&out, " --config ", config);
     put_word(&out, " --data ", directory);
+    /* With its number given, a node whose directory has gone does not found a cluster of its own.
+     */
+    char option[32];
+    snprintf(option, sizeof option, " --node %u", number);
+    put_text(&out, option);
     return finish(&out);
 }
 

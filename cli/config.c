@@ -130,7 +130,7 @@ static char *describe(const struct config *config, bool is_whole)
     CHECK(out);
     fprintf(out, "failures = %u\npolicy = %s\n", layout->failures, policy_name(layout->policy));
     if (is_whole)
-        print_tuning(out, &config->tuning);
+        print_tuning(out, &config->layout.tuning);
     vector_each (node, &layout->nodes) {
         fprintf(out, "node %td { ", node - layout->nodes.items);
         if (is_whole)

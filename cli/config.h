@@ -5,14 +5,8 @@
 #include "base/error.h"
 #include "wire/layout.h"
 
-/* As in struct node_options. Zero means the default. */
-struct tuning {
-    uint64_t repair_delay, repair_rate, scrub_rate, scrub_period;
-};
-
 struct config {
     struct layout layout; /* As it is at first, when ids and numbers are the same. */
-    struct tuning tuning;
 };
 
 enum { ROLE_COUNT = 3 };

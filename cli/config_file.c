@@ -322,7 +322,7 @@ static bool parse(const char *text, struct config *config)
     cfg_set_error_function(file, on_syntax_error);
     wrong(1, "the file cannot be parsed");
     bool ok = cfg_parse_buf(file, text) == CFG_SUCCESS && read_cluster(file, &config->layout) &&
-              read_tuning(file, &config->tuning);
+              read_tuning(file, &config->layout.tuning);
     cfg_free(file);
     vector_free(&reading.given);
     return ok;

@@ -117,7 +117,7 @@ static bool run_in(const struct request *request, struct disk *disk, const char 
     bool ok = access(path, F_OK) == 0 ? reopen(request, path, &config, error)
                                       : create(request->cluster, directory, &config, error);
     if (request->repair_delay)
-        config.tuning.repair_delay = request->repair_delay;
+        config.layout.tuning.repair_delay = request->repair_delay;
     ok = ok && save_config(disk, &config, error) && dev_run(directory, path, &config, error);
     layout_free(&config.layout);
     free(path);

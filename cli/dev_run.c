@@ -126,7 +126,8 @@ static void report_end(const struct supervisor *supervisor, const struct child *
     else
         printf("node %u has stopped. Unless it has left the cluster, this restarts it:\n",
                child->number);
-    print_command(advise_serve(supervisor->program, supervisor->config_path, child->directory));
+    print_command(advise_serve(supervisor->program, supervisor->config_path, child->directory,
+                               child->number));
 }
 
 bool dev_run(const char *directory, const char *config_path, const struct config *config,

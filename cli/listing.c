@@ -1,5 +1,6 @@
 #include "cli/listing.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 static uint32_t number_at(const struct layout *layout, uint32_t shard, uint32_t column)
@@ -124,13 +125,27 @@ static const char *yes_or_no(bool value)
     return value ? "yes" : "no";
 }
 
+struct printable {
+    char text[NAME_BYTES_MAX + 1];
+};
+
+/* A name must not break the table's lines, or speak to the terminal. */
+static struct printable printable(const char *name)
+{
+    struct printable copy;
+    snprintf(copy.text, sizeof copy.text, "%s", name);
+    for (char *at = copy.text; *at; at++)
+        *at = (char)(iscntrl((unsigned char)*at) ? '?' : *at);
+    return copy;
+}
+
 void print_bookmark_table(const cutlog_bookmark *bookmarks, size_t count, uint64_t tail)
 {
     printf("%-20s %-9s %-12s %-12s %-7s %-6s %s\n", "NAME", "KIND", "POSITION", "LAG", "ACTIVE",
            "HOLDS", "TOPIC");
     for (const cutlog_bookmark *each = bookmarks; each < bookmarks + count; each++)
-        printf("%-20s %-9s %-12" PRIu64 " %-12" PRIu64 " %-7s %-6s %s\n", each->name, kind_of(each),
-               each->position, lag_of(each, tail),
+        printf("%-20s %-9s %-12" PRIu64 " %-12" PRIu64 " %-7s %-6s %s\n",
+               printable(each->name).text, kind_of(each), each->position, lag_of(each, tail),
                each->is_consumer ? yes_or_no(each->is_active) : "-", yes_or_no(each->holds),
-               each->topic ? each->topic : "(all)");
+               printable(each->topic ? each->topic : "(all)").text);
 }

@@ -9,7 +9,7 @@
 static void report(const struct cluster *cluster, uint32_t id, bool replaces)
 {
     const struct layout_node *node = &cluster->layout.nodes.items[id];
-    char *command = advise_serve("cutlog", NULL, node->directory);
+    char *command = advise_serve("cutlog", NULL, node->directory, node->facts.number);
     if (cluster->flags.json)
         print_json(json_pack("{si ss so? so?}", "id", node->facts.number, "address", node->address,
                              "data", json_string(node->directory), "command",
@@ -122,9 +122,8 @@ static bool await_down(struct cluster *cluster, uint32_t node)
 }
 
 static bool replace(struct cluster *cluster, uint32_t number, const char *directory,
-                    const char *address)
+                    struct msg_change change)
 {
-    struct msg_change change = {.kind = CHANGE_REPLACE_NODE, .address = address};
     return cluster_find_node(cluster, number, &change.node) && await_down(cluster, change.node) &&
            join(cluster, change,
                 directory ? directory : cluster->layout.nodes.items[change.node].directory);
@@ -134,16 +133,23 @@ static int run_replace(int argc, char **argv)
 {
     static const struct option options[] = {{"data", required_argument, NULL, 'd'},
                                             {"address", required_argument, NULL, 'a'},
+                                            {"accept-loss", no_argument, NULL, 'L'},
                                             CLIENT_OPTIONS,
                                             {0}};
     struct cluster cluster = {0};
+    struct msg_change change = {.kind = CHANGE_REPLACE_NODE};
     const char *directory = NULL, *given = NULL;
-    for (int option; (option = next_option(argc, argv, options, &cluster.flags)) != -1;)
-        *(option == 'd' ? &directory : &given) = optarg;
+    for (int option; (option = next_option(argc, argv, options, &cluster.flags)) != -1;) {
+        if (option == 'L')
+            change.value = true;
+        else
+            *(option == 'd' ? &directory : &given) = optarg;
+    }
     uint32_t number = node_operand(argc, argv);
 
     char *address = given ? address_argument(given) : NULL;
-    bool ok = cluster_open(&cluster) && replace(&cluster, number, directory, address);
+    change.address = address;
+    bool ok = cluster_open(&cluster) && replace(&cluster, number, directory, change);
     free(address);
     return cluster_close(&cluster, ok);
 }
@@ -174,6 +180,7 @@ const struct command node_replace_command = {
     "again. The new node keeps the number, roles and domain, and gets its copies from the others.\n"
     "\n"
     "  --data DIR           It must be missing or empty (default: the directory that it had)\n"
+    "  --accept-loss        Even if it may have had the last copy of some records\n"
     "  --address ADDRESS    Overrides any configuration file (default: the address that it "
     "had)\n" JSON_HELP CLIENT_HELP "\n"
     "Examples:\n"

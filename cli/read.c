@@ -179,6 +179,8 @@ static bool can_go_on(struct reader *reader, cutlog_status status)
         return true;
     }
     succeeded(status);
+    if (status == CUTLOG_TRIMMED && query->consumer)
+        fputs("To go on from there, use `cutlog consumer seek`.\n", stderr);
     /* What came before a trimmed or damaged record need not be read again. */
     if (reader->subscription && (status == CUTLOG_TRIMMED || status == CUTLOG_DAMAGED))
         (void)commit(reader);
@@ -190,11 +192,14 @@ static int read_log(cutlog *log, const struct request *request)
     static char buffer[256 * KIB];
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     struct reader reader = {.request = request, .commit_at = system_now() + COMMIT_PERIOD};
+    cutlog_query query = request->query;
     cutlog_status status;
     for (bool goes_on = true; goes_on;) {
-        status = cutlog_subscribe(log, &request->query, &reader.subscription);
+        status = cutlog_subscribe(log, &query, &reader.subscription);
         if (status == CUTLOG_OK)
             status = print_records(&reader);
+        /* Once it has been active, an operator may have released the hold. */
+        query.hold &= !reader.subscription || reader.stands_by;
         goes_on = status != CUTLOG_OK && can_go_on(&reader, status);
         int write_errno = errno; /* For finish_output. */
         cutlog_unsubscribe(reader.subscription);

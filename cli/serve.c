@@ -173,7 +173,8 @@ static bool choose_options(struct node_options *options, struct error *error)
     options->pid = (uint32_t)getpid();
     options->directory = server.directory;
     options->addresses = (string_span)SPAN_OF(&server.addresses);
-    const struct tuning *tuning = &server.config.tuning;
+    const struct tuning *tuning =
+        server.request.config ? &server.config.layout.tuning : &server.layout.tuning;
     tune(&options->repair_delay, tuning->repair_delay);
     tune(&options->storage.repair_rate, tuning->repair_rate);
     tune(&options->storage.scrub_rate, tuning->scrub_rate);
@@ -183,7 +184,7 @@ static bool choose_options(struct node_options *options, struct error *error)
 
 static bool open_index(struct host *host, uint64_t reserve_bytes, struct error *error)
 {
-    if (!reserve_spend_if_short(host->disk, reserve_bytes, error))
+    if (!reserve_make_room(host->disk, reserve_bytes, error))
         return false;
     char *path = format_string("%s/index", server.directory);
     host->index = rocks_kv_open(path, error);

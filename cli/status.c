@@ -20,7 +20,13 @@ struct report {
 
 static void count_repairs(struct report *report)
 {
-    const struct layout *layout = &report->cluster.layout;
+    struct layout *layout = &report->cluster.layout;
+    /* With no leader, nobody marks them. */
+    for (size_t i = 0; i < report->node_count; i++) {
+        uint32_t id = layout_find_node(layout, (uint32_t)report->nodes[i].id);
+        if (id != NO_NODE && !report->nodes[i].up)
+            layout->nodes.items[id].facts.health = HEALTH_DOWN;
+    }
     for (uint32_t shard = 0; shard < layout->shards.count; shard++) {
         if (layout_shard(layout, shard)->state == SHARD_CLOSED) {
             report->lacking += shard_copies(layout, shard) < layout->copies;

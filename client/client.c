@@ -162,7 +162,8 @@ cutlog_status cutlog_open(const char *url, const cutlog_options *options, cutlog
     *opened = NULL;
     struct layout layout = {0};
     uint32_t leader;
-    if (options && options->claim && !name_is_valid("claim's name", options->claim, &last_error))
+    if (options && (options->claim || options->claim_epoch) &&
+        !name_is_valid("claim's name", options->claim, &last_error))
         return client_failure();
     if (!census_find_cluster(url_or_default(url), &layout, &leader, &last_error)) {
         layout_free(&layout);

@@ -59,7 +59,9 @@ void control_ask(struct control *control, struct question *question)
 {
     struct message *message = &question->message;
     uint64_t request = random_next(&control->link.network->random) | 1;
-    if (message->type == MSG_CHANGE)
+    if (message->type == MSG_TRIM)
+        message->trim.request = request;
+    else if (message->type == MSG_CHANGE)
         message->change.request = request;
     else if (message->type == MSG_CLAIM)
         message->claim.request = request;

@@ -308,7 +308,9 @@ static void time_out(struct producer_session *session)
     const struct error *cause = &session->link.last_error;
     error_set(&producer->failure, ERROR_UNAVAILABLE, "shard %u stored nothing for %g s (%s)",
               layout_shard(producer->network->layout, session->shard)->number,
-              (double)producer->timeout / SECOND, cause->code ? cause->message : "no answer");
+              (double)producer->timeout / SECOND,
+              cause->code ? cause->message
+                          : "it may lack servers, or the cluster an ordering leader");
     give_up(session);
     link_close(&session->link);
     fail_all(producer, ERROR_UNAVAILABLE);
@@ -325,7 +327,9 @@ static void settle(struct producer *producer)
     struct producer_session *lost = producer->unresolved;
     const struct layout_shard *shard =
         lost ? layout_shard(producer->network->layout, lost->shard) : NULL;
-    if (shard && shard->state == SHARD_RELEASED)
+    /* With no caller waiting, it is enough that the session is over. */
+    if (shard &&
+        (shard->state == SHARD_RELEASED || (shard->state == SHARD_CLOSED && producer->sent == 0)))
         on_resolved(
             lost, &(struct msg_resolved){.mark = shard->end,
                                          .complete = lost->grant.mark.offset >= shard->end.offset});

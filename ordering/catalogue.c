@@ -106,16 +106,22 @@ static const struct outcome *find_outcome(const struct catalogue *catalogue, uin
 bool catalogue_apply(struct catalogue *catalogue, uint64_t slot, const struct message *command,
                      struct msg_answer *answer, struct error *error)
 {
-    uint64_t request = command->type == MSG_CHANGE     ? command->change.request
+    uint64_t request = command->type == MSG_TRIM       ? command->trim.request
+                       : command->type == MSG_CHANGE   ? command->change.request
                        : command->type == MSG_CLAIM    ? command->claim.request
                        : command->type == MSG_BOOKMARK ? command->bookmark.request
                                                        : 0;
     const struct outcome *first = request ? find_outcome(catalogue, request) : NULL;
     *answer = (struct msg_answer){0};
-    if (!first && !dispatch(catalogue, slot, command, answer, error))
-        return false;
-
-    struct outcome outcome = first ? *first : (struct outcome){request, slot, catalogue->tail};
+    /* A refusal is remembered too: a lost copy of the request may yet turn up in a later slot. */
+    bool ok = first
+                  ? !first->refusal ||
+                        FAIL(error, (enum error_code)first->refusal,
+                             "it was refused, and the reason was lost in a failover: try it again")
+                  : dispatch(catalogue, slot, command, answer, error);
+    struct outcome outcome =
+        first ? *first
+              : (struct outcome){request, slot, catalogue->tail, ok ? ERROR_NONE : error->code};
     if (request && !first)
         vector_push(&catalogue->outcomes, outcome);
     if (catalogue->outcomes.count > OUTCOMES_MAX)
@@ -123,5 +129,5 @@ bool catalogue_apply(struct catalogue *catalogue, uint64_t slot, const struct me
     answer->epoch = outcome.slot;
     answer->tail = outcome.tail;
     answer->version = catalogue->version;
-    return true;
+    return ok;
 }

@@ -1,4 +1,6 @@
 /* Nodes joining, leaving and changing. Nothing here ever lowers f. */
+#include <inttypes.h>
+
 #include "base/memory.h"
 #include "ordering/commands.h"
 
@@ -78,6 +80,29 @@ static bool add_node(struct layout *layout, const struct msg_change *change, str
     vector_each (node, &layout->nodes)
         number = MAX(number, node->facts.number + 1);
     join(layout, change, change->address, change->domain, (uint32_t)change->value)->number = number;
+    return true;
+}
+
+/* Its directory may be whole, and could never be used again. */
+static bool others_have_its_records(const struct catalogue *catalogue, uint32_t node,
+                                    struct error *error)
+{
+    const struct layout *layout = &catalogue->layout;
+    for (uint32_t id = 0; id < layout->shards.count; id++) {
+        const struct layout_shard *shard = layout_shard(layout, id);
+        uint32_t lost = 0;
+        for (uint32_t column = 0; column < layout->copies; column++)
+            if (shard->servers[column] == node ||
+                layout_node(layout, shard->servers[column])->standing >= NODE_LOST)
+                lost |= 1U << column;
+        if (layout_column(layout, id, node) >= 0 && catalogue->shards.items[id].ordered > 0 &&
+            (uint32_t)__builtin_popcount(lost) > layout->failures && !(shard->whole & ~lost))
+            return FAIL(
+                error, ERROR_INVALID,
+                "node %u may have the last copy of shard %u's records from position %" PRIu64
+                ". Start it if its data is whole. If that is lost too, add --accept-loss",
+                layout_node(layout, node)->number, shard->number, shard->first);
+    }
     return true;
 }
 
@@ -173,7 +198,8 @@ bool apply_node_change(struct catalogue *catalogue, const struct msg_change *cha
     struct layout_node *node = &layout->nodes.items[change->node];
     switch (change->kind) {
     case CHANGE_REPLACE_NODE:
-        return replace_node(layout, change, error);
+        return (change->value || others_have_its_records(catalogue, change->node, error)) &&
+               replace_node(layout, change, error);
     case CHANGE_DRAIN_NODE:
         return drain(layout, &node->facts, change->value, error);
     case CHANGE_REMOVE_NODE:

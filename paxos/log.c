@@ -198,6 +198,7 @@ bool log_recover(struct paxos *paxos, struct error *error)
                                       .file_bytes = paxos->options.compact_bytes,
                                       .write_bytes = MIN(WRITE_BYTES, paxos->options.compact_bytes),
                                       .spares_max = 2,
+                                      .has_witness = true,
                                       .mirrors_bodies = true};
     struct slice state;
     paxos->journal = journal_open(paxos->host, &options, &state, error);

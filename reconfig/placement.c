@@ -101,3 +101,9 @@ bool placement_choose(const struct layout *layout, const struct placement_advice
     memcpy(servers, chosen, layout->copies * sizeof *chosen);
     return true;
 }
+
+bool placement_is_crowded(const struct layout *layout, const uint32_t *servers, uint32_t node)
+{
+    uint32_t together = count_neighbours(layout, servers, layout->copies, node);
+    return together > 1 && together > domain_limit(layout);
+}

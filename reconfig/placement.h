@@ -19,3 +19,6 @@ bool placement_fill(const struct layout *layout, const struct placement_advice *
 /* The same from nothing. */
 bool placement_choose(const struct layout *layout, const struct placement_advice *advice,
                       uint32_t *servers);
+
+/* Does this server share its domain with more of the others than it need? */
+bool placement_is_crowded(const struct layout *layout, const uint32_t *servers, uint32_t node);

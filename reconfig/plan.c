@@ -48,6 +48,11 @@ static bool is_leaving(const struct situation *now, uint32_t node)
     return layout_node(now->layout, node)->standing != NODE_ACTIVE || now->seen[node].is_overdue;
 }
 
+static bool is_misplaced(const struct situation *now, const uint32_t *servers, uint32_t node)
+{
+    return is_leaving(now, node) || placement_is_crowded(now->layout, servers, node);
+}
+
 /* Marking a node down seals its segments, which is all that Mask asks. A full one is marked only
  * after its shards have had the chance to move, or their producers would be refused for nothing. */
 static bool mark_health(const struct situation *now, bool of_the_full)
@@ -76,7 +81,7 @@ static bool should_go(const struct situation *now, const uint32_t *servers, uint
     uint32_t reached = 0;
     for (uint32_t column = 0; column < now->layout->copies; column++)
         reached += can_talk(now, node, servers[column]);
-    return is_leaving(now, node) || now->seen[node].health == HEALTH_FULL ||
+    return is_misplaced(now, servers, node) || now->seen[node].health == HEALTH_FULL ||
            reached <= now->layout->failures || (!is_up(now, node) && !has_quorum(now, servers));
 }
 
@@ -117,7 +122,8 @@ static bool repair_closed_shard(const struct situation *now, uint32_t id)
     struct msg_change change = {.kind = CHANGE_SET_JOINER, .shard = id, .node = NO_NODE};
     if (shard->joiner != NO_NODE) {
         uint32_t leaver = shard->servers[shard->leaver];
-        bool is_back = !is_leaving(now, leaver) && now->seen[leaver].health != HEALTH_DOWN;
+        bool is_back =
+            !is_misplaced(now, shard->servers, leaver) && now->seen[leaver].health != HEALTH_DOWN;
         return (is_back || is_leaving(now, shard->joiner) ||
                 now->seen[shard->joiner].health == HEALTH_FULL) &&
                decide(now, change);
@@ -125,7 +131,7 @@ static bool repair_closed_shard(const struct situation *now, uint32_t id)
     uint32_t servers[COPIES_MAX];
     memcpy(servers, shard->servers, sizeof servers);
     for (uint32_t column = 0; column < now->layout->copies; column++) {
-        if (is_leaving(now, servers[column]) && replace_column(now, servers, column)) {
+        if (is_misplaced(now, servers, servers[column]) && replace_column(now, servers, column)) {
             change.node = servers[column];
             change.value = column;
             return decide(now, change);

@@ -115,7 +115,8 @@ uint64_t journal_append(struct journal *journal, enum urgency urgency, uint32_t 
                                   .body_checksum = mirrors ? 0 : checksum(0, body.data, body.size),
                                   .is_mirrored = mirrors};
     size_t size = entry_size(&header), room = size + entry_outline_size(&header);
-    if (journal->queue.count == 0 || !has_room(&vector_last(&journal->queue), room))
+    if (journal->queue.count == 0 || journal->starts_file ||
+        !has_room(&vector_last(&journal->queue), room))
         begin_write(journal, room);
 
     struct staged_write *write = &vector_last(&journal->queue);
@@ -170,7 +171,8 @@ static void seal(struct write_header *header, uint8_t *data)
 static bool run_write(struct job *base, struct host *host, struct error *error)
 {
     struct write_job *job = CONTAINER_OF(base, struct write_job, job);
-    const char *journal = CONTAINER_OF(job, struct journal, writer)->options.name;
+    const struct journal_options *options = &CONTAINER_OF(job, struct journal, writer)->options;
+    const char *journal = options->name;
     struct disk *disk = host->disk;
     struct staged_write *write = &job->write;
     struct file_name name = journal_file_name(journal, location_file(write->header.location));
@@ -182,7 +184,9 @@ static bool run_write(struct job *base, struct host *host, struct error *error)
     size_t size = write_padded_size(&write->header);
     return disk_check(disk_write(disk, job->file, write->data, size, offset), "write", name.text,
                       error) &&
-           disk_check(disk->sync(disk, job->file), "sync", name.text, error);
+           disk_check(disk->sync(disk, job->file), "sync", name.text, error) &&
+           (!options->has_witness ||
+            witness_write(disk, options, &job->witness, padded_end(write), error));
 }
 
 static void write_done(struct job *base)
@@ -217,6 +221,11 @@ static void submit_write(struct journal *journal)
     }
     journal->last_write_at = journal->host->network.clock.now;
     journal->host->submit(journal->host, journal->options.lane, &job->job);
+}
+
+void journal_start_file(struct journal *journal)
+{
+    journal->starts_file = true;
 }
 
 void journal_advance(struct journal *journal)
@@ -283,6 +292,8 @@ void journal_destroy(struct journal *journal)
 {
     if (journal->writer.file >= 0)
         journal->host->disk->close(journal->host->disk, journal->writer.file);
+    if (journal->writer.witness >= 0)
+        journal->host->disk->close(journal->host->disk, journal->writer.witness);
     free(journal->writer.write.data);
     vector_each (write, &journal->queue)
         free(write->data);

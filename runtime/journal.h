@@ -35,6 +35,7 @@ struct journal_options {
     size_t file_bytes;   /* A file takes no new write after this. */
     size_t write_bytes;  /* A write takes no new entry that would pass this. */
     size_t spares_max;   /* Released files kept for reuse while the journal is busy. */
+    bool has_witness;    /* Refuse to open if synced writes are missing from the very end. */
     bool mirrors_bodies; /* They are stored twice too, and never reported as damaged. */
 };
 
@@ -72,6 +73,9 @@ void journal_destroy(struct journal *journal);
 enum urgency { JOURNAL_URGENT, JOURNAL_LAZY };
 uint64_t journal_append(struct journal *journal, enum urgency urgency, uint32_t type,
                         struct slice head, struct slice body);
+
+/* Makes the next write the first of a new file. */
+void journal_start_file(struct journal *journal);
 
 /* Starts whatever I/O is due. */
 void journal_advance(struct journal *journal);

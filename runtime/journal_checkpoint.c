@@ -68,7 +68,7 @@ struct journal *journal_open(struct host *host, const struct journal_options *op
                                 .starts_file = true,
                                 .write_at = NEVER,
                                 .last_write_at = host->network.clock.now,
-                                .writer.file = -1};
+                                .writer = {.witness = -1, .file = -1}};
     if (!decode(journal, content, state)) {
         error_set(error, ERROR_DAMAGED, "%s is damaged", name.text);
         journal_destroy(journal);

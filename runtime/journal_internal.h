@@ -84,7 +84,8 @@ struct write_job {
     struct staged_write write;
     uint32_t spare;  /* To rename, if the write starts a file. */
     uint32_t marked; /* The number in the marker's name. */
-    int file;        /* Stays open between jobs. */
+    int witness;
+    int file; /* Stays open between jobs. */
     bool busy;
 };
 
@@ -134,3 +135,9 @@ uint32_t write_gather_outline(const struct write_header *header, uint8_t *data);
 
 /* Saves the checkpoint when its entries are synced, and deletes spares that are not needed. */
 void journal_advance_upkeep(struct journal *journal);
+
+/* journal_witness.c. `file` is -1 at first, and stays open. `end` is 0 if there is no good note. */
+bool witness_write(struct disk *disk, const struct journal_options *options, int *file,
+                   uint64_t end, struct error *error);
+bool witness_read(struct disk *disk, const struct journal_options *options, uint64_t *end,
+                  struct error *error);

@@ -245,7 +245,11 @@ static bool replay_newer_files(struct replay *replay, struct error *error)
         return FAIL(error, ERROR_DAMAGED, "the file %s-*.newest is missing", journal->options.name);
     if (MAX(location_file(journal->checkpoint_end), journal->writer.marked) >= journal->next_file)
         return missing(replay, journal->next_file, error);
-    if (replay->end < journal->checkpoint_end)
+    uint64_t witnessed = 0;
+    if (journal->options.has_witness &&
+        !witness_read(journal->host->disk, &journal->options, &witnessed, error))
+        return false;
+    if (replay->end < MAX(journal->checkpoint_end, witnessed))
         return damaged(replay, MAX(replay->end, location_at(first, 0)), error);
     journal->end = journal->synced = journal->sealed_end = replay->end;
     return true;

@@ -16,7 +16,7 @@
 #include "runtime/nng_transport.h"
 #include "runtime/system.h"
 
-enum { READ_THREADS = 2 };
+enum { READ_THREADS = 2, FILES_RESERVED = 512 };
 
 static void arm_timer(struct process *process, uint64_t at)
 {
@@ -115,12 +115,14 @@ static void keep_heap_warm(void)
     mallopt(M_TRIM_THRESHOLD, 256 * MIB);
 }
 
-static void raise_file_limit(void)
+/* Returns how many connections leave enough files for the journals and the index. */
+static size_t raise_file_limit(void)
 {
     struct rlimit limit;
     CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0);
     limit.rlim_cur = limit.rlim_max;
     (void)setrlimit(RLIMIT_NOFILE, &limit);
+    return MIN(CONNECTIONS_MAX, limit.rlim_cur - MIN(FILES_RESERVED, limit.rlim_cur / 2));
 }
 
 void process_init(struct process *process, struct layout *layout, uint32_t self)
@@ -129,7 +131,6 @@ void process_init(struct process *process, struct layout *layout, uint32_t self)
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
     keep_heap_warm();
-    raise_file_limit();
 
     *process =
         (struct process){.host = {.network = {.random = {system_random()},
@@ -144,6 +145,7 @@ void process_init(struct process *process, struct layout *layout, uint32_t self)
                          .timer_at = NEVER,
                          .number = layout_node(layout, self)->number};
     CHECK(process->timer >= 0);
+    process->host.network.connections_max = raise_file_limit();
     system_read_clock(&process->host.network.clock);
     for (size_t i = 0; i < LANE_COUNT; i++)
         process->lanes[i] = (struct lane_queue){.process = process,

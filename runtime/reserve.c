@@ -2,14 +2,15 @@
 
 #include <errno.h>
 
-/* Free space, in reserves. The ballast comes back only well above where it went. */
-enum { LOW_BELOW = 2, RESTORE_FROM = 4, TIGHT_BELOW = 8 };
+/* Free space, in sixteenths of the reserve. */
+enum { GONE_BELOW = 1, NONE_BELOW = 8, LOW_BELOW = 32, RESUME_FROM = 48, TIGHT_BELOW = 128 };
 
-static bool measure(struct disk *disk, uint64_t *free_bytes, struct error *error)
+static bool measure(struct disk *disk, uint64_t reserve_bytes, uint64_t *sixteenths,
+                    struct error *error)
 {
     struct disk_space space = {0};
     bool ok = disk_check(disk->space(disk, &space), "measure", "the free space", error);
-    *free_bytes = space.free;
+    *sixteenths = space.free / (reserve_bytes / 16);
     return ok;
 }
 
@@ -19,18 +20,23 @@ static bool spend(struct disk *disk, struct error *error)
     return result == -ENOENT || disk_check(result, "delete", DISK_RESERVE_FILE, error);
 }
 
-bool reserve_spend_if_short(struct disk *disk, uint64_t reserve_bytes, struct error *error)
+bool reserve_make_room(struct disk *disk, uint64_t reserve_bytes, struct error *error)
 {
-    uint64_t free_bytes;
-    return measure(disk, &free_bytes, error) &&
-           (free_bytes >= LOW_BELOW * reserve_bytes || spend(disk, error));
+    uint64_t left;
+    if (!measure(disk, reserve_bytes, &left, error))
+        return false;
+    if (left < NONE_BELOW && !(spend(disk, error) && measure(disk, reserve_bytes, &left, error)))
+        return false;
+    return left >= GONE_BELOW ||
+           FAIL(error, ERROR_FULL, "the disk is full, and its reserve is spent: free some space");
 }
 
+/* One that cannot be opened just now is better left alone. */
 static bool is_whole(struct disk *disk, uint64_t reserve_bytes)
 {
     int file = disk->open(disk, DISK_RESERVE_FILE, 0);
     if (file < 0)
-        return false;
+        return file != -ENOENT;
     int64_t size = disk->size(disk, file);
     disk->close(disk, file);
     return size >= (int64_t)reserve_bytes;
@@ -49,15 +55,17 @@ static bool restore(struct disk *disk, uint64_t reserve_bytes, struct error *err
 
 bool reserve_tend(struct disk *disk, uint64_t reserve_bytes, enum room *room, struct error *error)
 {
-    uint64_t free_bytes;
-    if (!reserve_spend_if_short(disk, reserve_bytes, error) || !measure(disk, &free_bytes, error))
+    uint64_t left;
+    if (!measure(disk, reserve_bytes, &left, error))
         return false;
-    if (free_bytes >= RESTORE_FROM * reserve_bytes && !is_whole(disk, reserve_bytes) &&
-        !restore(disk, reserve_bytes, error))
+    if (left >= LOW_BELOW && !is_whole(disk, reserve_bytes) &&
+        !(restore(disk, reserve_bytes, error) && measure(disk, reserve_bytes, &left, error)))
         return false;
-    if (is_whole(disk, reserve_bytes))
-        *room = free_bytes < TIGHT_BELOW * reserve_bytes ? ROOM_TIGHT : ROOM_AMPLE;
+    if (left < NONE_BELOW)
+        *room = left < GONE_BELOW && !is_whole(disk, reserve_bytes) ? ROOM_GONE : ROOM_NONE;
+    else if (left < (*room >= ROOM_LOW ? RESUME_FROM : LOW_BELOW))
+        *room = ROOM_LOW;
     else
-        *room = free_bytes < reserve_bytes / 2 ? ROOM_NONE : ROOM_LOW;
+        *room = left < TIGHT_BELOW ? ROOM_TIGHT : ROOM_AMPLE;
     return true;
 }

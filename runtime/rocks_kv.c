@@ -1,5 +1,6 @@
 #include "runtime/rocks_kv.h"
 
+#include <errno.h>
 #include <rocksdb/c.h>
 #include <unistd.h>
 
@@ -35,7 +36,7 @@ static bool succeeded(struct kv *kv, char *failure, struct error *error)
 {
     if (!failure)
         return true;
-    bool is_discarded = strncmp(failure, "Corruption", strlen("Corruption")) == 0 &&
+    bool is_discarded = (strstr(failure, "Corruption") || strstr(failure, strerror(ENOENT))) &&
                         unlink(rocks(kv)->root_file) == 0;
     error_set(error, is_discarded ? ERROR_DAMAGED : ERROR_UNAVAILABLE, "the index failed%s: %s",
               is_discarded ? ", and will be rebuilt at the next start" : "", failure);

@@ -11,12 +11,16 @@
 #define STUCK_AFTER_SEAL (2 * MILLISECOND)
 #define FETCH_TIMEOUT (250 * MILLISECOND)
 
+/* A fetch is charged for a full answer when it is made, so that many shards cannot all start at
+ * once. Its answer then puts that right. */
 static void charge(struct replica *replica, uint64_t bytes)
 {
     struct storage_server *server = replica->server;
-    if (replica_is_joining(replica))
-        server->repair_at = MAX(server->repair_at, server->network->clock.now) +
-                            time_to_move(bytes, server->options.repair_rate);
+    uint64_t cost =
+        replica_is_joining(replica) ? time_to_move(bytes, server->options.repair_rate) : 0;
+    uint64_t refunded = server->repair_at - MIN(server->repair_at, replica->catch_up.charged);
+    server->repair_at = MAX(refunded, replica->catch_up.charged_at) + cost;
+    replica->catch_up.charged = cost;
 }
 
 /* Records may be passed over only once we know of the trim, and so can tell readers of it. */
@@ -81,11 +85,12 @@ bool on_fetched(struct replica *replica, const struct msg_fetched *fetched, stru
 {
     struct catch_up *state = &replica->catch_up;
     uint64_t before = replica->mark.offset;
-    if (replica->server->space.room == ROOM_NONE)
+    if (replica->server->space.room >= ROOM_NONE)
         return true;
     if (!take_batches(replica, fetched, batches))
         return false;
-    charge(replica, batches.size - MIN(batches.size, replica->server->options.scan_bytes));
+    charge(replica, batches.size);
+    state->charged = 0;
     if (replica->mark.offset > before && (fetched->more || fetched->lacks_last)) {
         state->stuck_offset = replica->mark.offset;
         state->fetch_at = state->attempts = 0;
@@ -105,6 +110,8 @@ static void fetch(struct replica *replica)
         struct link *link = live_column_link(replica, state->column % copies);
         if (link) {
             link_send(link, MESSAGE(MSG_FETCH, .fetch = {replica->shard, replica->mark.position}));
+            if (!state->charged)
+                state->charged_at = server->network->clock.now;
             charge(replica, server->options.scan_bytes);
             return;
         }
@@ -126,12 +133,12 @@ void catch_up_advance(struct replica *replica)
     struct clock *clock = &server->network->clock;
     if (replica->mark.offset >= replica->head.offset ||
         state->stuck_offset != replica->mark.offset || !server_has_room(server) ||
-        server->space.room == ROOM_NONE) {
+        server->space.room >= ROOM_NONE) {
         state->stuck_offset = replica->mark.offset;
         state->fetch_at = NEVER;
         state->attempts = 0;
     }
-    if (replica->mark.offset >= replica->head.offset || server->space.room == ROOM_NONE)
+    if (replica->mark.offset >= replica->head.offset || server->space.room >= ROOM_NONE)
         return;
     if (state->attempts == 0)
         state->fetch_at = MIN(state->fetch_at, clock->now + patience_of(replica));

@@ -92,31 +92,56 @@ static void choose_files(struct storage_server *server)
             vector_push(&draft->released, held);
 }
 
+void checkpoint_pass_wound(struct replica *replica, uint64_t location)
+{
+    struct storage_server *server = replica->server;
+    struct run nothing = {.shard = replica->shard};
+    server->wounded_file = MAX(server->wounded_file, location_file(location));
+    if (location_file(location) < location_file(journal_end(server->journal)))
+        return;
+    journal_start_file(server->journal);
+    journal_append(server->journal, JOURNAL_URGENT, ENTRY_RUN,
+                   slice_borrow(&nothing, sizeof nothing), (struct slice){0});
+}
+
+static bool can_pass_wound(const struct storage_server *server)
+{
+    return server->wounded_file &&
+           location_file(oldest_needed_location(server)) > server->wounded_file;
+}
+
 void checkpoint_advance(struct storage_server *server)
 {
     struct draft_checkpoint *draft = &server->draft;
     struct journal *journal = server->journal;
-    if (draft->state.owner || journal_is_checkpointing(journal))
+    if (draft->state.owner || journal_is_checkpointing(journal) || server->space.room == ROOM_GONE)
         return;
-    bool is_due = journal_growth(journal) >= server->options.checkpoint_bytes;
+    bool is_due =
+        journal_growth(journal) >= server->options.checkpoint_bytes || can_pass_wound(server);
     if (!is_due && server->released_as_of == server->version)
         return;
 
     server->released_as_of = server->version;
     draft->replay_from = oldest_needed_location(server);
     draft->end = journal_end(journal);
+    if (location_file(draft->replay_from) > server->wounded_file)
+        server->wounded_file = 0;
     choose_files(server);
     if (!is_due && draft->released.count == 0)
         return;
     draft->state = encode_state(server);
+    uint64_t first = UINT64_MAX;
+    vector_each (use, &draft->released)
+        first = MIN(first, use->first);
     vector_each (replica, &server->replicas)
-        vector_push(&draft->shards, (*replica)->shard);
+        if ((*replica)->mark.position > first)
+            vector_push(&draft->shards, (*replica)->shard);
 }
 
 bool checkpoint_flush_index(struct storage_server *server, struct error *error)
 {
     struct kv *index = server->host->index;
-    if (!reserve_spend_if_short(server->host->disk, server->options.reserve_bytes, error))
+    if (!reserve_make_room(server->host->disk, server->options.reserve_bytes, error))
         return false;
     vector_each (use, &server->draft.released)
         vector_each (shard, &server->draft.shards)

@@ -7,6 +7,7 @@
 #define ANSWER_TIMEOUT (250 * MILLISECOND)
 /* After a wound that no peer could help with. */
 #define REST SECOND
+#define REST_AFTER_FAILURE (10 * SECOND)
 /* More are found again by the scrubber. */
 enum { WOUNDS_MAX = 65536 };
 
@@ -33,8 +34,19 @@ static void discharge(struct storage_server *server)
     patient_of(server)->wounds--;
     vector_shift(&server->mender.wounds);
     server->mender.step = MEND_CHECKING;
+    server->mender.has_written = false;
     server->mender.act_at = 0;
     network_advance_again(server->network);
+}
+
+static void put_off(struct mender *mender, uint64_t until)
+{
+    struct shard_position wound = mender->wounds.items[0];
+    vector_shift(&mender->wounds);
+    vector_push(&mender->wounds, wound);
+    mender->step = MEND_CHECKING;
+    mender->has_written = false;
+    mender->act_at = until;
 }
 
 static bool run_write(struct job *job, struct host *host, struct error *error)
@@ -47,9 +59,7 @@ static void write_done(struct job *job)
 {
     struct storage_server *server = CONTAINER_OF(job, struct storage_server, mender.job);
     struct mender *mender = &server->mender;
-    server->host->note(server->host,
-                       "mended the records at positions %" PRIu64 " to %" PRIu64 " from a peer",
-                       mender->entry.run.position, run_end(&mender->entry.run) - 1);
+    mender->has_written = true;
     slice_release(&mender->good);
     mender->step = MEND_CHECKING;
     mender->act_at = 0;
@@ -82,12 +92,20 @@ static void check(struct storage_server *server)
                                   &(struct scan_query){.from = position, .end = position + 1});
     if (!mender->scan->ready)
         return;
-    if (mender->scan->error.code && patient_of(server)->column >= 0) {
+    bool is_damaged = mender->scan->error.code != ERROR_NONE;
+    if (mender->has_written)
+        server->host->note(server->host, "%s the records at positions %" PRIu64 " to %" PRIu64 "%s",
+                           is_damaged ? "cannot mend" : "mended", position,
+                           run_end(&mender->entry.run) - 1,
+                           is_damaged ? ": replace this node" : " from a peer");
+    if (!is_damaged) {
+        discharge(server);
+    } else if (mender->has_written) {
+        put_off(mender, server->network->clock.now + REST_AFTER_FAILURE);
+    } else {
         mender->entry = mender->scan->damaged;
         mender->step = MEND_ASKING;
         mender->column = 0;
-    } else {
-        discharge(server);
     }
     scan_free(&mender->scan);
 }
@@ -97,7 +115,7 @@ static void ask_next_peer(struct storage_server *server)
     struct mender *mender = &server->mender;
     const struct replica *replica = patient_of(server);
     uint64_t now = server->network->clock.now;
-    while (mender->column < server->network->layout->copies) {
+    while (replica->column >= 0 && mender->column < server->network->layout->copies) {
         struct link *link = live_column_link(replica, mender->column++);
         if (link) {
             link_send(link, MESSAGE(MSG_FETCH,
@@ -106,11 +124,7 @@ static void ask_next_peer(struct storage_server *server)
             return;
         }
     }
-    struct shard_position wound = mender->wounds.items[0];
-    vector_shift(&mender->wounds);
-    vector_push(&mender->wounds, wound);
-    mender->step = MEND_CHECKING;
-    mender->act_at = now + REST;
+    put_off(mender, now + REST);
 }
 
 void mend_advance(struct storage_server *server)
@@ -121,8 +135,8 @@ void mend_advance(struct storage_server *server)
         return;
     if (mender->step == MEND_CHECKING && clock_due(clock, mender->act_at))
         check(server);
-    if (mender->step == MEND_ASKING && clock_due(clock, mender->act_at)) {
+    if (mender->step == MEND_ASKING && clock_due(clock, mender->act_at))
         ask_next_peer(server);
+    if (mender->act_at > clock->now)
         clock_wake_at(clock, mender->act_at);
-    }
 }

@@ -53,6 +53,8 @@ void recent_add(struct replica *replica, const struct run *run, const struct pen
     }
     recent =
         reallocate(recent, sizeof *recent + recent->entry.topic_count * sizeof *recent->topics);
+    if (replica->recent.count == 0)
+        vector_push(&server->warm, replica);
     vector_push(&replica->recent, recent);
 
     uint64_t now = server->network->clock.now;
@@ -88,7 +90,7 @@ static void gather_synced_entries(struct storage_server *server)
 {
     uint64_t durable = journal_synced(server->journal);
     server->index_at = NEVER;
-    vector_each (item, &server->replicas) {
+    vector_each (item, &server->warm) {
         const struct replica *replica = *item;
         for (size_t i = replica->indexed; i < replica->recent.count; i++) {
             if (replica->recent.items[i]->run_location > durable) {
@@ -137,10 +139,11 @@ static void evict(struct storage_server *server, size_t cache_bytes)
 {
     for (bool progress = true; progress && server->cached_bytes > cache_bytes;) {
         progress = false;
-        vector_each (replica, &server->replicas)
+        vector_each (replica, &server->warm)
             progress |= uncache_one(*replica);
     }
-    vector_each (item, &server->replicas) {
+    size_t kept = 0;
+    vector_each (item, &server->warm) {
         struct replica *replica = *item;
         for (; replica->indexed > 0 && replica->uncached > 0;
              replica->indexed--, replica->uncached--) {
@@ -148,7 +151,10 @@ static void evict(struct storage_server *server, size_t cache_bytes)
             free(replica->recent.items[0]);
             vector_shift(&replica->recent);
         }
+        if (replica->recent.count > 0)
+            server->warm.items[kept++] = replica;
     }
+    server->warm.count = kept;
 }
 
 void recent_advance(struct storage_server *server)

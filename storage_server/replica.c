@@ -57,6 +57,7 @@ void replica_add_batch(struct replica *replica, struct segment *segment, uint64_
         return;
     if (known) {
         segment->pending_bytes -= weight_of(known->batch);
+        replica->server->pending_bytes -= weight_of(known->batch);
         slice_release(&known->batch);
         vector_remove(&segment->pending, at);
     }
@@ -70,6 +71,7 @@ void replica_add_batch(struct replica *replica, struct segment *segment, uint64_
     vector_insert(&segment->pending, at,
                   (struct pending){index, header.records, location, slice_keep(batch), session});
     segment->pending_bytes += weight_of(batch);
+    replica->server->pending_bytes += weight_of(batch);
     replica->own_bytes += session ? weight_of(batch) : 0;
 }
 
@@ -78,6 +80,7 @@ static struct pending take_first(struct replica *replica, struct segment *segmen
     struct pending first = segment->pending.items[0];
     vector_shift(&segment->pending);
     segment->pending_bytes -= weight_of(first.batch);
+    replica->server->pending_bytes -= weight_of(first.batch);
     replica->own_bytes -= first.session ? weight_of(first.batch) : 0;
     return first;
 }

@@ -41,6 +41,7 @@ struct segment {
 
     /* If this process writes it: */
     bool is_own;
+    bool is_deserted; /* Private, and its session has ended. */
     uint64_t own_end;
     uint64_t copied[COPIES_MAX]; /* How far it has been sent to each column. */
 };
@@ -56,6 +57,7 @@ struct recent {
 
 struct catch_up {
     uint64_t stuck_offset, fetch_at;
+    uint64_t charged, charged_at; /* Time taken from the repair rate for an unanswered fetch. */
     uint32_t column, attempts;
 };
 

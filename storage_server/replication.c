@@ -5,10 +5,13 @@
 #include "base/sort.h"
 #include "storage_server/server.h"
 
-/* Room for a writer's whole window, and as much again that awaits its runs. */
-static size_t pending_max(const struct storage_server *server)
+/* A segment has room for its writer's whole window, and as much again that awaits its runs. When
+ * all together have twice that, each gets only the one batch that keeps it moving. */
+static bool is_crowded(const struct storage_server *server, const struct segment *segment)
 {
-    return 2 * server->options.window_bytes;
+    size_t window = server->options.window_bytes;
+    return segment->pending_bytes >= 2 * window ||
+           (segment->pending.count > 0 && server->pending_bytes >= 4 * window);
 }
 
 struct link *peer_link(const struct storage_server *server, uint32_t node)
@@ -52,8 +55,7 @@ static bool on_copy(struct replica *replica, const struct msg_copy *copy, struct
         return true;
     /* One that fills a hole is always taken: all that waits behind the hole needs it. */
     bool fills_hole = segment_search(segment, copy->index) < segment->pending.count;
-    if (server->space.room >= ROOM_LOW ||
-        (segment->pending_bytes >= pending_max(server) && !fills_hole))
+    if (server->space.room >= ROOM_LOW || (is_crowded(server, segment) && !fills_hole))
         segment->dropped_copy = true;
     else
         replica_add_batch(replica, segment, copy->index, batch, NO_LOCATION, NULL);
@@ -157,7 +159,7 @@ static bool could_take_copies(const struct replica *replica, const struct segmen
 {
     if (replica->server->space.room >= ROOM_LOW)
         return false;
-    return segment->pending_bytes < pending_max(replica->server) ||
+    return !is_crowded(replica->server, segment) ||
            (replica->mark.offset >= replica->head.offset &&
             segment->pending.items[0].index > segment->applied);
 }

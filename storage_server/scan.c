@@ -147,8 +147,10 @@ static void report_damage(struct scan *scan, const struct entry *entry, const st
               layout_node(host->network.layout, host->network.self)->number,
               cause->code ? cause->message : "their checksum does not match");
     scan->damaged = *entry;
-    if (mend_note_wound(scan->replica, entry->run.position))
-        host->note(host, "%s", scan->error.message);
+    if (!mend_note_wound(scan->replica, entry->run.position))
+        return;
+    host->note(host, "%s", scan->error.message);
+    checkpoint_pass_wound(scan->replica, entry->location);
 }
 
 /* A batch that could not be read is damaged, unless it is trimmed. */

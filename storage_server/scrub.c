@@ -23,12 +23,13 @@ static void take_result(struct storage_server *server)
     scan_free(&scrubber->scan);
 }
 
+/* Copies that we have been relieved of are checked too: they may be asked back. */
 static void start_next_scan(struct storage_server *server)
 {
     struct scrubber *scrubber = &server->scrubber;
     vector_each (item, &server->replicas) {
         struct replica *replica = *item;
-        if (replica->shard < scrubber->shard || replica->column < 0)
+        if (replica->shard < scrubber->shard)
             continue;
         if (replica->shard > scrubber->shard)
             scrubber->position = 0;

@@ -62,6 +62,7 @@ void storage_destroy(struct storage_server *server)
         replica_free(*replica);
     vector_free(&server->replicas);
     vector_free(&server->active);
+    vector_free(&server->warm);
     vector_free(&server->errands);
     vector_free(&server->mender.wounds);
     slice_release(&server->mender.good);

@@ -54,6 +54,7 @@ struct mender {
     uint32_t column; /* The next to ask. */
     struct job job;
     struct slice good;
+    bool has_written;
 };
 
 struct scrubber {
@@ -90,6 +91,7 @@ struct storage_server {
 
     /* replication.c */
     VECTOR(struct link *) peers; /* By node. */
+    size_t pending_bytes;        /* Of all segments. */
     VECTOR(struct errand) errands;
     uint64_t repair_at; /* When a joiner may fetch again. */
     struct mender mender;
@@ -104,12 +106,14 @@ struct storage_server {
     struct scan *scans;
 
     /* recent.c and checkpoint.c */
+    VECTOR(struct replica *) warm; /* Those that have recent batches. */
     size_t cached_bytes;
     size_t unindexed; /* Keys, not batches. */
     uint64_t index_at, applied_at;
     struct index_job indexer;
     struct usage usage;
     struct draft_checkpoint draft;
+    uint32_t wounded_file;   /* The newest with damage that a restart might replay, or 0. */
     uint64_t released_as_of; /* The catalogue version at the last look for files to release. */
 };
 
@@ -213,6 +217,9 @@ void recent_free(struct replica *replica);
 
 /* checkpoint.c and recovery.c */
 void checkpoint_advance(struct storage_server *server);
+/* Whatever damaged a batch may have taken its outline too, which is not mended. So this gets a
+ * checkpoint made beyond its file, as soon as can be. */
+void checkpoint_pass_wound(struct replica *replica, uint64_t location);
 /* Runs in the index job, after its entries. */
 bool checkpoint_flush_index(struct storage_server *server, struct error *error);
 void checkpoint_on_index_flushed(struct storage_server *server);

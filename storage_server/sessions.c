@@ -44,6 +44,8 @@ static void on_closed(void *owner, struct connection *connection)
     struct session *session = owner;
     DL_DELETE(session->server->sessions, session);
     session->connection = NULL;
+    if (session->claim && session->segment)
+        session->segment->is_deserted = true;
     free_if_done(session);
 }
 
@@ -204,7 +206,8 @@ static struct session *find_waiting(const struct storage_server *server, uint64_
 {
     struct session *session;
     DL_FOREACH (server->sessions, session)
-        if (session->claim && !session->segment && session->nonce == nonce)
+        if (session->claim && !session->segment && session->nonce == nonce &&
+            session->connection->state == CONNECTION_OPEN)
             return session;
     return NULL;
 }
@@ -238,10 +241,14 @@ void sessions_ask_again(struct storage_server *server)
 void sessions_end_all(struct replica *replica, const struct segment *segment)
 {
     struct session *session;
-    DL_FOREACH (replica->server->sessions, session)
-        if (session->replica == replica &&
-            (segment ? session->segment == segment : session->id > 0))
-            connection_close(session->connection);
+    DL_FOREACH (replica->server->sessions, session) {
+        if (session->replica != replica ||
+            (segment ? session->segment != segment : session->id == 0))
+            continue;
+        connection_close(session->connection);
+        if (segment)
+            session->segment = NULL;
+    }
 }
 
 void sessions_end(struct replica *replica, uint64_t id)

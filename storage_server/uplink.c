@@ -56,7 +56,7 @@ static void send_report(struct uplink *uplink)
             continue;
         size_t first = counts.count;
         vector_each (segment, &replica->segments)
-            if (!(*segment)->sealed && (*segment)->synced > 0)
+            if (!(*segment)->sealed && (*segment)->synced > (*segment)->applied)
                 vector_push(&counts, (struct segment_count){(*segment)->id, (*segment)->synced});
         vector_push(&shards, (struct shard_report){
                                  replica->synced_offset, replica->shard,

@@ -16,8 +16,22 @@ static bool reaches_quorum(struct replica *replica)
     return reached > layout->failures;
 }
 
+/* An idle segment would weigh on every cut. */
+static void seal_deserted(struct replica *replica)
+{
+    vector_each (item, &replica->segments) {
+        struct segment *segment = *item;
+        if (!segment->is_own || !segment->is_deserted || segment->pending.count > 0)
+            continue;
+        writer_give_up(replica, segment);
+        link_send(&replica->server->to_catalogue,
+                  MESSAGE(MSG_SEAL, .seal = {replica->shard, segment->id}));
+    }
+}
+
 void writer_advance(struct replica *replica)
 {
+    seal_deserted(replica);
     const struct network *network = replica->server->network;
     bool can_write = !replica->is_closed &&
                      layout_node(network->layout, network->self)->health == HEALTH_UP &&

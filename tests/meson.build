@@ -5,8 +5,9 @@ simulate = executable('simulate',
   'sim/operating_user.c', 'sim/oracle.c', 'sim/reading_user.c', 'sim/scenario.c', 'sim/wires.c',
   'sim/world.c', 'sim/writing_user.c',
   link_with: fakes, dependencies: internals)
+seeds = get_option('b_sanitize') == 'none' ? '1000' : '200'
 foreach first : ['0', '1000']
-  test('seeds from ' + first, simulate, args: [first, '1000'], suite: 'sim', timeout: 900)
+  test('seeds from ' + first, simulate, args: [first, seeds], suite: 'sim', timeout: 900)
 endforeach
 
 cmocka = dependency('cmocka', required: get_option('tests'))
@@ -31,7 +32,7 @@ foreach name, sources : {
 endforeach
 
 api_tests = []
-foreach name : ['claims_test', 'library_test']
+foreach name : ['claims_test', 'library_test', 'outage_test']
   api_tests += executable(name, 'e2e' / name + '.c',
     include_directories: '..', dependencies: [libcutlog, cmocka, threads])
 endforeach

@@ -6,10 +6,11 @@
 #include "base/macros.h"
 
 /* Only nodes are trusted with layouts. A client says which version it has. */
-static void tell_layout(struct connection *connection)
+void greeting_tell_layout(struct connection *connection)
 {
     const struct layout *layout = connection->network->layout;
-    if (connection->local || connection->layout_told >= layout->version)
+    if (connection->local || connection->state != CONNECTION_OPEN ||
+        connection->layout_told >= layout->version)
         return;
     connection->layout_told = layout->version;
     if (connection->network->self == NO_NODE) {
@@ -22,12 +23,14 @@ static void tell_layout(struct connection *connection)
     layout_scratch_free(&scratch);
 }
 
+/* A peer that is not reading gets only the newest, before our next message or ping. */
 static void spread_layout(struct network *network)
 {
     network->eventful = true;
     struct connection *connection;
     DL_FOREACH (network->connections, connection)
-        tell_layout(connection);
+        if (connection->outbox.bytes == 0)
+            greeting_tell_layout(connection);
     if (network->reconfigure)
         network->reconfigure(network->owner);
 }
@@ -48,7 +51,7 @@ void greeting_send(struct connection *connection, uint32_t target, enum service 
                     MESSAGE(MSG_HELLO, .hello = {PROTOCOL_VERSION, layout->cluster, service,
                                                  network->self, target, layout->version}));
     connection->layout_told = network->self == NO_NODE ? layout->version : 0;
-    tell_layout(connection);
+    greeting_tell_layout(connection);
 }
 
 /* The layout goes first even to one who is refused, as it says why. */
@@ -59,9 +62,11 @@ static void admit(struct connection *connection, const struct msg_hello *hello)
     connection->peer = hello->node;
     connection->layout_told = hello->layout;
     connection->layout_wanted = hello->node == NO_NODE ? hello->layout : 0;
-    tell_layout(connection);
+    greeting_tell_layout(connection);
     if (hello->target != NO_NODE && hello->target != network->self)
         connection_refuse(connection, ERROR_UNAVAILABLE, "another node has taken its address");
+    else if (hello->node == network->self && !connection->local)
+        connection_refuse_unexpected(connection);
     else if (hello->node < layout->nodes.count &&
              layout_node(layout, hello->node)->standing >= NODE_LOST)
         connection_refuse(connection, ERROR_UNAVAILABLE, "the caller is no longer a member");

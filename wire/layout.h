@@ -46,6 +46,7 @@ struct layout {
     uint32_t copies;   /* Servers in each shard. */
     VECTOR(struct layout_node) nodes;
     VECTOR(struct layout_shard) shards;
+    struct tuning tuning; /* That the cluster was created with, for nodes with no configuration. */
 };
 
 static inline uint32_t policy_copies(enum policy policy, uint32_t failures)

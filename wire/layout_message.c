@@ -13,9 +13,14 @@ struct message layout_message(const struct layout *layout, struct layout_scratch
         vector_push(&scratch->nodes, node->facts);
         vector_append(&scratch->names, names, LENGTH(names));
     }
-    return *MESSAGE(MSG_LAYOUT, .layout = {layout->cluster, layout->version, layout->policy,
-                                           layout->failures, SPAN_OF(&scratch->nodes),
-                                           SPAN_OF(&scratch->names), SPAN_OF(&layout->shards)});
+    return *MESSAGE(MSG_LAYOUT, .layout = {layout->cluster,
+                                           layout->version,
+                                           layout->policy,
+                                           layout->failures,
+                                           SPAN_OF(&scratch->nodes),
+                                           SPAN_OF(&scratch->names),
+                                           SPAN_OF(&layout->shards),
+                                           {&layout->tuning, 1}});
 }
 
 void layout_scratch_free(struct layout_scratch *scratch)
@@ -69,13 +74,14 @@ bool layout_from_message(struct layout *layout, const struct message *message)
 {
     const struct msg_layout *source = &message->layout;
     if (message->type != MSG_LAYOUT || source->policy >= POLICY_COUNT ||
-        source->failures > COPIES_MAX / 2 || !nodes_make_sense(source) ||
-        !shards_make_sense(source))
+        source->failures > COPIES_MAX / 2 || source->tuning.count != 1 ||
+        !nodes_make_sense(source) || !shards_make_sense(source))
         return false;
 
     layout_free(layout);
     *layout = (struct layout){source->cluster, source->version, source->policy, source->failures,
                               policy_copies(source->policy, source->failures)};
+    layout->tuning = source->tuning.items[0];
     for (size_t i = 0; i < source->nodes.count; i++) {
         const char *const *names = source->names.items + NAMES_OF_A_NODE * i;
         layout_add_node(layout, names[0], names[1], names[2], 0)->facts = source->nodes.items[i];

@@ -162,7 +162,8 @@ FIELDS(Hello, msg_hello, F(VERSION, version), F(CLUSTER, cluster), F(SERVICE, se
        F(NODE, node), F(TARGET, target), F(LAYOUT, layout))
 FIELDS(Ping, msg_ping, F(LAYOUT, layout), F(WANTS_ECHO, wants_echo))
 FIELDS(Layout, msg_layout, F(CLUSTER, cluster), F(VERSION, version), F(POLICY, policy),
-       F(FAILURES, failures), F(NODES, nodes), F(NAMES, names), F(SHARDS, shards))
+       F(FAILURES, failures), F(NODES, nodes), F(NAMES, names), F(SHARDS, shards),
+       F(TUNING, tuning))
 FIELDS(Failure, msg_failure, F(REQUEST, request), F(CODE, code), F(POSITION, position),
        F(TEXT, text))
 FIELDS(Redirect, msg_redirect, F(LEADER, leader))
@@ -183,7 +184,7 @@ FIELDS(Cut, msg_cut, F(TIME, time), F(SHARDS, shards), F(COUNTS, counts))
 FIELDS(Open, msg_open, F(SHARD, shard), F(WRITER, writer), F(NONCE, nonce), F(CLAIM, claim),
        F(EPOCH, epoch))
 FIELDS(Seal, msg_seal, F(SHARD, shard), F(SEGMENT, segment))
-FIELDS(Trim, msg_trim, F(TOPIC, topic), F(BEFORE, before))
+FIELDS(Trim, msg_trim, F(TOPIC, topic), F(BEFORE, before), F(REQUEST, request))
 FIELDS(Change, msg_change, F(REQUEST, request), F(KIND, kind), F(NODE, node), F(SHARD, shard),
        F(VALUE, value), F(SERVERS, servers), F(TICKET, ticket), F(ADDRESS, address),
        F(DIRECTORY, directory), F(DOMAIN, domain))

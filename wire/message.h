@@ -113,6 +113,11 @@ struct layout_shard {
     uint32_t whole; /* A bit for each column that has synced all of it. */
 };
 
+/* As in struct node_options. Zero means the default. */
+struct tuning {
+    uint64_t repair_delay, repair_rate, scrub_rate, scrub_period;
+};
+
 /* Owns the next `topics` topics. */
 struct claim_change {
     uint64_t expected; /* The name's epoch, or 0 if nobody has it. */
@@ -129,9 +134,10 @@ struct bookmark_facts {
     uint32_t is_active; /* Only in a listing. */
 };
 
-/* A request that took effect, remembered so that its repeat gets the same answer. */
+/* A request, remembered so that its repeat gets the same answer. */
 struct outcome {
     uint64_t request, slot, tail;
+    uint64_t refusal; /* enum error_code */
 };
 
 struct shard_position {
@@ -166,6 +172,7 @@ struct msg_layout {
     SPAN(struct node_facts) nodes;
     string_span names; /* Each node's address, directory and domain. */
     SPAN(struct layout_shard) shards;
+    SPAN(struct tuning) tuning; /* One. */
 };
 
 struct msg_failure {
@@ -229,7 +236,7 @@ struct msg_reject {
     uint64_t promised;
 };
 
-/* Local cuts. For each shard that it names, it lists every segment that may still be open. */
+/* Local cuts. For each shard that it names, it lists every segment with records to be ordered. */
 struct msg_report {
     SPAN(struct shard_report) shards;
     SPAN(struct segment_count) counts;
@@ -258,14 +265,15 @@ struct msg_seal {
 
 struct msg_trim {
     const char *topic; /* Empty for the whole log. */
-    uint64_t before;
+    uint64_t before, request;
 };
 
 /* Changes to the layout, with the fields that each uses. Nodes and shards are given by id. */
 enum change_kind {
     /* Asked for by operators. */
     CHANGE_ADD_NODE,     /* ticket, address, directory, domain, and the roles as value */
-    CHANGE_REPLACE_NODE, /* node, ticket, directory, and the address if it is new */
+    CHANGE_REPLACE_NODE, /* node, ticket, directory, a new address or none, and 1 as value to accept
+                            loss */
     CHANGE_DRAIN_NODE,   /* node, and 0 as value to stop draining it */
     CHANGE_REMOVE_NODE,  /* node, which nothing needs any more */
     CHANGE_SET_ORDERING, /* node, and whether it is to have that role as value */

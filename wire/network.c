@@ -39,9 +39,10 @@ struct connection *network_accept(struct network *network)
 {
     struct connection *connection = create(network);
     connection->is_accepted = true;
-    if (network->connection_count > CONNECTIONS_MAX)
+    size_t limit = network->connections_max ? network->connections_max : CONNECTIONS_MAX;
+    if (network->connection_count > limit)
         connection_refuse(connection, ERROR_UNAVAILABLE,
-                          "the node is at its limit of %d connections", CONNECTIONS_MAX);
+                          "the node is at its limit of %zu connections", limit);
     return connection;
 }
 
@@ -93,6 +94,7 @@ void connection_send_with(struct connection *connection, const struct message *m
         connection_lost(connection, "the peer does not read");
     if (connection->state != CONNECTION_OPEN)
         return;
+    greeting_tell_layout(connection);
     outbox_put(&connection->outbox, message, body, part_count);
     connection->sent_at = connection->network->clock.now;
     touch(connection);
@@ -263,6 +265,8 @@ void connection_sent(struct connection *connection, size_t size)
     if (size > 0)
         connection->drained_at = connection->network->clock.now;
     connection->network->eventful = true;
+    if (connection->outbox.bytes == 0)
+        greeting_tell_layout(connection);
     if (connection->state != CONNECTION_ENDED)
         touch(connection);
 }

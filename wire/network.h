@@ -87,8 +87,9 @@ struct network {
     struct clock clock;
     struct random random;
     struct transport *transport;
-    struct layout *layout; /* Replaced in place whenever a newer one is heard of. */
-    uint32_t self;         /* NO_NODE in a client. */
+    struct layout *layout;  /* Replaced in place whenever a newer one is heard of. */
+    uint32_t self;          /* NO_NODE in a client. */
+    size_t connections_max; /* 0 for CONNECTIONS_MAX. */
     /* Must adopt or refuse a connection that has said hello. */
     void (*accept)(void *owner, struct connection *connection, enum service service);
     /* Lets the roles act on what has happened, and on the time. */

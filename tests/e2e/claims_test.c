@@ -60,6 +60,9 @@ TEST(a_claim_allows_only_its_topics)
 
     assert_int_equal(take(log, "$consumer/x", 0, NULL), CUTLOG_INVALID);
     assert_int_equal(take(log, "", 0, NULL), CUTLOG_INVALID);
+    cutlog *unfenced;
+    assert_int_equal(cutlog_open(NULL, &(cutlog_options){.claim_epoch = 1}, &unfenced),
+                     CUTLOG_INVALID);
     assert_int_equal(cutlog_claim(log, &(cutlog_claim_change){"x"}, 0, NULL), CUTLOG_INVALID);
     cutlog_close(holder);
     cutlog_close(log);

@@ -1,5 +1,7 @@
 """Bit rot, in the files of real nodes."""
 
+import os
+
 import pytest
 from harness import wait_until
 
@@ -142,3 +144,42 @@ def test_a_damaged_index_is_rebuilt(new_cluster, pattern):
 
     wait_until(read_restarting)
     assert "rebuilding the index" in cluster.log()
+
+
+def zero_block(file, at):
+    with file.open("r+b") as out:
+        out.seek(at // 4096 * 4096)
+        out.write(bytes(4096))
+
+
+@pytest.mark.parametrize("damage", ["last block", "half", "all"])
+def test_a_voter_that_has_lost_its_last_votes_does_not_start(new_cluster, damage):
+    cluster = filled(new_cluster, nodes=1)
+    cluster.kill()
+    file = max(cluster.directory(0).glob("paxos-*.journal"))
+    size = file.stat().st_size
+    if damage == "last block":
+        zero_block(file, size - 1)
+    else:
+        os.truncate(file, size // 2 if damage == "half" else 0)
+    cluster.start(wait=False)
+    status, log = cluster.wait_for_exit(0)
+    assert status == 1
+    assert f"{file.name} is damaged or incomplete" in log
+
+
+def test_a_node_restarts_after_a_whole_block_is_mended(new_cluster):
+    cluster = filled(new_cluster, config="scrub_period = 100ms")
+    checkpoint = cluster.directory(1) / "storage.checkpoint"
+    before = checkpoint.read_bytes()
+    zero_block(*find(cluster, 1, RECORDS[2]))
+    wait_until(lambda: "mended" in cluster.log() and checkpoint.read_bytes() != before)
+    cluster.restart(1)
+    assert cluster.site.read("t") == EVERYTHING
+
+
+def test_a_mend_that_does_not_take_is_not_called_one(new_cluster):
+    cluster = filled(new_cluster, config="scrub_period = 100ms")
+    find(cluster, 1, RECORDS[0])[0].unlink()
+    wait_until(lambda: "cannot mend" in cluster.log())
+    assert "mended" not in cluster.log()

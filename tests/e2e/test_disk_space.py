@@ -25,6 +25,11 @@ def fill(site):
     return len(result.stdout.splitlines())
 
 
+def take_all_the_space(cluster):
+    files = [file for file in cluster.directory(0).rglob("*") if file.is_file()]
+    cluster.faults(0).disk_bytes = sum(-(-f.stat().st_size // 4096) * 4096 for f in files)
+
+
 def can_append(site):
     return site.run("append", "t", stdin=b"more\n", status=None).returncode == 0
 
@@ -51,8 +56,7 @@ def test_another_program_takes_all_the_space(new_cluster, restarts):
     site.append("t", LINE * 100)
     if restarts:
         cluster.kill()
-    files = [file for file in cluster.directory(0).rglob("*") if file.is_file()]
-    cluster.faults(0).disk_bytes = sum(-(-f.stat().st_size // 4096) * 4096 for f in files)
+    take_all_the_space(cluster)
     if restarts:
         cluster.start()
     stored = 100 + fill(site)
@@ -61,6 +65,16 @@ def test_another_program_takes_all_the_space(new_cluster, restarts):
 
     cluster.faults(0).disk_bytes = 64 * MIB
     wait_until(lambda: can_append(site))
+
+
+def test_a_trim_commits_when_another_program_takes_what_a_full_log_had_left(new_cluster):
+    cluster = with_disks_of(new_cluster, 24 * MIB, nodes=1)
+    site = cluster.site
+    stored = fill(site)
+    take_all_the_space(cluster)
+    site.run("trim", "--before", stored)
+    wait_until(lambda: can_append(site))
+    assert site.read("t") == LINE + b"more\n"
 
 
 def test_one_full_disk_stops_nobody(new_cluster):

@@ -1,7 +1,9 @@
 """Each policy, under the loss of any node."""
 
+import subprocess
+
 import pytest
-from harness import wait_until
+from harness import BUILD, PATIENCE, wait_until
 
 
 def open_shards(cluster):
@@ -75,3 +77,23 @@ def test_the_tree_is_routed_around_lost_aggregators(new_cluster, new_workload, f
         load.wait_for_progress()
     (cluster.start if fault == "kill" else cluster.resume)(4)
     load.check()
+
+
+def test_a_producer_outlives_a_closed_shard_that_it_cannot_ask(new_cluster):
+    cluster = new_cluster(
+        nodes=5,
+        policy="replace",
+        node_config=dict.fromkeys((3, 4), "roles = {storage}"),
+        config="shard 0 { servers = {3, 4} }",
+    )
+    program = subprocess.Popen(
+        [BUILD / "tests" / "outage_test"],
+        env=cluster.site.environment(),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
+    with program:
+        assert any(line == b"appended\n" for line in program.stdout)
+        cluster.pause(3, 4)
+        program.communicate(timeout=PATIENCE)
+    assert program.returncode == 0

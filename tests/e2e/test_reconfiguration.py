@@ -332,7 +332,7 @@ def test_what_would_be_unsafe_or_makes_no_sense_is_refused(cluster):
     cluster.run("shard", "finalize", 0)
     assert "already finalized" in cluster.error_of("shard", "finalize", 0)
     cluster.kill_nodes(2)
-    wait_until(lambda: cluster.status()["shards_lacking_copies"] == 1)
+    wait_until(lambda: cluster.shards()[0]["copies"] == 2)
     assert "needs 3 storage nodes that are up" in cluster.error_of("shard", "add")
     assert cluster.read() == b"kept\n"
 

@@ -1,5 +1,5 @@
 /* A member of the one named consumer, which holds the log. It commits now and then, and is killed
- * now and then, without a word to anyone. */
+ * or frozen now and then, without a word to anyone. */
 #include <inttypes.h>
 
 #include "tests/sim/users.h"
@@ -7,7 +7,7 @@
 static void begin_life(struct consuming_user *user)
 {
     struct world *world = user->oracle->world;
-    user->is_reading = false;
+    user->is_reading = user->was_refused = false;
     user->floor = user->oracle->consumer.committed;
     user->dies_at = world->now + world_below(world, 6 * SECOND);
     consumer_start(&user->consumer, &user->control,
@@ -64,6 +64,7 @@ static void commit(struct consuming_user *user)
         bool is_refused = user->commit.error.code == ERROR_CONFLICT;
         REQUIRE(world, is_refused || !user->was_deposed, "a deposed member's commit was taken");
         world->milestones[is_refused ? SAW_COMMIT_REFUSED : SAW_COMMIT]++;
+        user->was_refused = is_refused;
         if (!is_refused)
             history->committed = MAX(history->committed, user->commit.message.bookmark.position);
         user->is_committing = false;
@@ -82,7 +83,14 @@ static void commit(struct consuming_user *user)
 static void advance(void *owner)
 {
     struct consuming_user *user = owner;
-    if (user->consumer.state == CONSUMER_ENDED || clock_due(&user->network.clock, user->dies_at)) {
+    struct world *world = user->oracle->world;
+    if (world->now >= user->dies_at && world_one_in(world, 2)) {
+        actor_pause(&user->actor, 2 * CONSUMER_LEASE);
+        user->dies_at = world->now + 3 * CONSUMER_LEASE;
+    }
+    /* A member that knows it is deposed still commits, to see that refused. */
+    if ((user->consumer.state == CONSUMER_ENDED && (!user->is_reading || user->was_refused)) ||
+        clock_due(&user->network.clock, user->dies_at)) {
         end_life(user);
         begin_life(user);
         network_advance_again(&user->network);

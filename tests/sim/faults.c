@@ -130,8 +130,10 @@ static void strike(struct faults *faults, enum fault fault)
         faults_partition(cluster, victim, world_below(world, 4 * SECOND));
     } else if (fault == PAUSE) {
         struct actor *anyone = world->actors.items[world_below(world, world->actors.count)];
-        actor_pause(world_one_in(world, 3) ? anyone : &victim->actor,
-                    world_below(world, 3 * SECOND));
+        if (world_one_in(world, 2))
+            actor_pause(anyone, world_below(world, 5 * SECOND));
+        else
+            actor_pause(&victim->actor, world_below(world, 3 * SECOND));
     } else if (fault == CRASH || fault == POWER_CUT) {
         machine_stop(victim, fault == CRASH ? STOP_CRASH : STOP_POWER_CUT);
     } else if (fault == BLACKOUT) {

@@ -250,9 +250,12 @@ bool machine_is_sound(const struct machine *machine)
     if (machine->is_retired || machine->id == NO_NODE)
         return true;
     const struct storage_server *storage = machine->node.storage;
-    return machine->actor.network &&
-           (!storage || (storage->mender.wounds.count == 0 &&
-                         (machine->flips == 0 || storage->scrubber.passes >= 2)));
+    if (!machine->actor.network || !storage)
+        return machine->actor.network;
+    vector_each (replica, &storage->replicas)
+        if ((*replica)->column >= 0 && (*replica)->wounds > 0)
+            return false;
+    return machine->flips == 0 || storage->scrubber.passes >= 2;
 }
 
 void machine_free(struct machine *machine)

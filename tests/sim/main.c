@@ -6,7 +6,7 @@
 
 #include "tests/sim/scenario.h"
 
-enum { REPLAY_ONE_IN = 20, SEEDS_FOR_EVERY_MILESTONE = 200 };
+enum { REPLAY_ONE_IN = 20, SEEDS_FOR_EVERY_MILESTONE = 1000 };
 
 static char epitaph[256];
 static size_t epitaph_length;

@@ -29,6 +29,7 @@ static bool choose_duty(struct operating_user *user, struct msg_change *change)
         if (machine->is_blank && machine->id != NO_NODE && !machine->is_retired) {
             user->newcomer = machine;
             *change = new_node(user, CHANGE_REPLACE_NODE, machine);
+            change->value = world_one_in(user->cluster->world, 2);
             machine->is_retired = layout_node(layout, machine->id)->standing == NODE_REMOVED;
             return true;
         }

@@ -67,7 +67,7 @@ struct consuming_user {
     uint64_t floor; /* What was committed before this life began. */
     uint64_t dies_at, commit_at;
     struct question commit;
-    bool is_reading, is_committing;
+    bool is_reading, is_committing, was_refused;
     bool was_deposed; /* Before that commit was sent. */
 };
 

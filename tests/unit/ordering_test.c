@@ -273,6 +273,8 @@ TEST(a_split_changes_all_of_its_names_or_none)
     assert_null(registry_claim(&c.catalogue.registry, "left"));
 
     changes[2].expected--;
+    assert_false(commit(&c, &split)); /* A request that was refused stays refused. */
+    split.claim.request++;
     assert_true(commit(&c, &split));
     assert_int_equal(registry_claim(&c.catalogue.registry, "right")->epoch, c.slot);
     assert_null(registry_claim(&c.catalogue.registry, "whole"));

@@ -127,6 +127,22 @@ TEST(a_shard_never_crowds_a_domain_to_stay_open)
     catalogue_free(&rig.catalogue);
 }
 
+TEST(shards_spread_again_when_a_domain_comes_back)
+{
+    struct rig rig;
+    set_up(&rig, POLICY_REPLACE, 1, "aaab");
+    assert_true(
+        commit(&rig, (struct msg_change){.kind = CHANGE_DRAIN_NODE, .node = 3, .value = 1}));
+    settle(&rig);
+    assert_false(newest_has(&rig, 3));
+    rig.catalogue.tail = rig.catalogue.shards.items[1].ordered = 2;
+    assert_true(commit(&rig, (struct msg_change){.kind = CHANGE_DRAIN_NODE, .node = 3}));
+    settle(&rig);
+    assert_true(newest_has(&rig, 3));
+    assert_int_equal(layout_shard(rig.layout, 1)->joiner, 3);
+    catalogue_free(&rig.catalogue);
+}
+
 TEST(one_blocked_link_moves_a_shard_once)
 {
     struct rig rig;
@@ -155,6 +171,11 @@ TEST(a_lost_node_is_removed_only_when_its_successor_has_its_copies)
     assert_true(layout_node(rig.layout, 3)->votes && !layout_node(rig.layout, 1)->votes);
     assert_int_equal(layout_node(rig.layout, 1)->standing, NODE_LOST);
 
+    /* Until then, a second loss could take the last copy. */
+    rig.seen[2].health = HEALTH_DOWN;
+    settle(&rig);
+    assert_false(commit(
+        &rig, (struct msg_change){.kind = CHANGE_REPLACE_NODE, .node = 2, .address = "other"}));
     assert_true(commit(&rig, (struct msg_change){.kind = CHANGE_HAS_WHOLE, .node = 3}));
     settle(&rig);
     assert_int_equal(layout_node(rig.layout, 1)->standing, NODE_REMOVED);
@@ -165,5 +186,6 @@ RUN_TESTS(cmocka_unit_test(each_policy_survives_f_failures_in_its_own_way),
           cmocka_unit_test(with_no_server_to_spare_it_waits),
           cmocka_unit_test(copies_wait_for_the_repair_delay_and_stop_if_the_node_returns),
           cmocka_unit_test(a_shard_never_crowds_a_domain_to_stay_open),
+          cmocka_unit_test(shards_spread_again_when_a_domain_comes_back),
           cmocka_unit_test(one_blocked_link_moves_a_shard_once),
           cmocka_unit_test(a_lost_node_is_removed_only_when_its_successor_has_its_copies))

@@ -4,7 +4,7 @@
 #include "base/random.h"
 #include "tests/unit/test.h"
 #include "wire/batch.h"
-#include "wire/frame.h"
+#include "wire/network.h"
 
 static const char *const some_tags[] = {"order:17", "día"};
 static uint8_t zeros[RECORD_BYTES_MAX];
@@ -218,7 +218,35 @@ TEST(a_checkpoint_may_be_larger_than_a_frame)
     free(uses);
 }
 
-RUN_TESTS(cmocka_unit_test(a_checkpoint_may_be_larger_than_a_frame),
+static void stay_silent(struct transport *transport, struct connection *connection,
+                        const char *address)
+{
+    (void)transport, (void)connection, (void)address;
+}
+
+TEST(a_peer_that_does_not_read_is_queued_one_layout_at_most)
+{
+    struct layout newest = {1, 1, POLICY_MASK, 0, 1}, known = {0};
+    layout_add_node(&newest, "", "", "", ROLE_STORAGE | ROLE_ORDERING);
+    layout_add_shard(&newest, &(uint32_t){0});
+    layout_copy(&known, &newest);
+    struct network network = {.layout = &known, .transport = &(struct transport){stay_silent}};
+    struct connection *connection = network_dial_address(&network, "", SERVICE_INFO, NULL, NULL);
+    size_t queued = connection->outbox.bytes;
+    for (newest.version = 2; newest.version < 100; newest.version++)
+        network_learn_layout(&network, &newest);
+    assert_int_equal(connection->outbox.bytes, queued);
+
+    connection_sent(connection, queued);
+    assert_int_equal(connection->layout_told, 99);
+    connection_free(connection);
+    vector_free(&network.touched);
+    layout_free(&newest);
+    layout_free(&known);
+}
+
+RUN_TESTS(cmocka_unit_test(a_peer_that_does_not_read_is_queued_one_layout_at_most),
+          cmocka_unit_test(a_checkpoint_may_be_larger_than_a_frame),
           cmocka_unit_test(the_checksum_is_crc32c),
           cmocka_unit_test(a_batch_gives_back_its_records_in_order),
           cmocka_unit_test(any_flipped_bit_or_missing_byte_in_a_batch_is_noticed),

@@ -1,10 +1,9 @@
 #include "reconfig/member.h"
 
+#include "base/checksum.h"
 #include "wire/link.h"
 
 #define LAYOUT_FILE "layout"
-/* Changes come in bursts, and producers are waiting on the same disk just then. */
-#define SAVE_DELAY (100 * MILLISECOND)
 
 struct member {
     struct host *host;
@@ -17,7 +16,8 @@ struct member {
 
     struct job saver;
     byte_vector saving; /* Empty unless the saver is at work. */
-    uint64_t saved_version, save_at;
+    uint64_t seen_version;
+    uint32_t saved_members;
 };
 
 static bool save(struct disk *disk, const byte_vector *encoded, struct error *error)
@@ -55,6 +55,30 @@ static void saver_done(struct job *job)
     vector_free(&CONTAINER_OF(job, struct member, saver)->saving);
 }
 
+static uint32_t digest_members(const struct layout *layout)
+{
+    uint32_t digest = 0;
+    vector_each (node, &layout->nodes) {
+        uint8_t state[] = {node->facts.standing, node->facts.votes};
+        digest =
+            checksum(checksum(digest, state, sizeof state), node->address, strlen(node->address));
+    }
+    return digest;
+}
+
+/* The first node that answers supplies the rest. Saving it at each failover would put two more
+ * syncs in the way of the producers that are waiting. */
+static void save_if_members_changed(struct member *member)
+{
+    const struct layout *layout = member->host->network.layout;
+    member->seen_version = layout->version;
+    if (member->saved_members == digest_members(layout))
+        return;
+    member->saved_members = digest_members(layout);
+    layout_encode(layout, &member->saving);
+    member->host->submit(member->host, LANE_UPKEEP, &member->saver);
+}
+
 static void on_greeting(void *owner, struct connection *connection, const struct message *message,
                         struct slice body)
 {
@@ -88,9 +112,9 @@ struct member *member_create(struct host *host, member_examiner *examine, void *
     *member = (struct member){.host = host,
                               .examine = examine,
                               .owner = owner,
-                              .save_at = NEVER,
+
                               .saver = {run_saver, saver_done},
-                              .saved_version = host->network.layout->version};
+                              .saved_members = digest_members(host->network.layout)};
     link_init(&member->to_leader, &host->network, SERVICE_PULSE, &handler, member, LINK_TO_VOTERS,
               0);
     return member;
@@ -114,14 +138,6 @@ void member_advance(struct member *member)
         link_send(&member->to_leader,
                   MESSAGE(MSG_PULSE, .pulse = {health, SPAN_OF(&member->unreachable)}));
     }
-    if (member->saved_version == network->layout->version)
-        member->save_at = NEVER;
-    else
-        member->save_at = MIN(member->save_at, network->clock.now + SAVE_DELAY);
-    if (member->saving.count == 0 && clock_due(&network->clock, member->save_at)) {
-        member->save_at = NEVER;
-        member->saved_version = network->layout->version;
-        layout_encode(network->layout, &member->saving);
-        member->host->submit(member->host, LANE_UPKEEP, &member->saver);
-    }
+    if (member->seen_version != network->layout->version && member->saving.count == 0)
+        save_if_members_changed(member);
 }

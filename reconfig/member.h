@@ -1,5 +1,5 @@
 /* A node's membership: it finds the ordering leader for all of the node's roles, sends it a pulse,
- * and keeps the latest layout on disk, so that a restart knows whom to dial. */
+ * and keeps a layout with the latest members on disk, so that a restart knows whom to dial. */
 #pragma once
 
 #include "runtime/host.h"

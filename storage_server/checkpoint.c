@@ -92,16 +92,13 @@ static void choose_files(struct storage_server *server)
             vector_push(&draft->released, held);
 }
 
-void checkpoint_pass_wound(struct replica *replica, uint64_t location)
+void checkpoint_pass_wound(struct storage_server *server, uint64_t location)
 {
-    struct storage_server *server = replica->server;
-    struct run nothing = {.shard = replica->shard};
+
     server->wounded_file = MAX(server->wounded_file, location_file(location));
     if (location_file(location) < location_file(journal_end(server->journal)))
         return;
-    journal_start_file(server->journal);
-    journal_append(server->journal, JOURNAL_URGENT, ENTRY_RUN,
-                   slice_borrow(&nothing, sizeof nothing), (struct slice){0});
+    storage_start_file(server);
 }
 
 static bool can_pass_wound(const struct storage_server *server)

@@ -38,7 +38,8 @@ static bool replay(void *context, const struct journal_entry *entry, struct erro
 {
     struct storage_server *server = context;
     bool ok = entry->type == ENTRY_BATCH ? replay_batch(server, entry)
-                                         : entry->type == ENTRY_RUN && replay_run(server, entry);
+              : entry->type == ENTRY_RUN ? replay_run(server, entry)
+                                         : entry->type == ENTRY_NOTHING;
     if (!ok)
         return FAIL(error, ERROR_DAMAGED, "the storage journal holds an entry that makes no sense");
     return server->cached_bytes < server->options.cache_bytes || recent_index_now(server, error);
@@ -79,5 +80,9 @@ bool storage_recover(struct storage_server *server, struct error *error)
     slice_release(&state);
     vector_each (replica, &server->replicas)
         (*replica)->recent_from = (*replica)->mark.position;
+    /* Or the first producer would wait for that, which on a spare is in the middle of a failover.
+     */
+    if (ok && server->space.room < ROOM_LOW)
+        storage_start_file(server);
     return ok;
 }

@@ -94,7 +94,7 @@ struct replica {
     size_t wounds;
 };
 
-enum storage_entry_type { ENTRY_BATCH = 1, ENTRY_RUN };
+enum storage_entry_type { ENTRY_BATCH = 1, ENTRY_RUN, ENTRY_NOTHING };
 
 /* The head of an ENTRY_BATCH, whose body is the batch. An ENTRY_RUN's head is a struct run. */
 struct batch_entry {

@@ -150,7 +150,7 @@ static void report_damage(struct scan *scan, const struct entry *entry, const st
     if (!mend_note_wound(scan->replica, entry->run.position))
         return;
     host->note(host, "%s", scan->error.message);
-    checkpoint_pass_wound(scan->replica, entry->location);
+    checkpoint_pass_wound(scan->replica->server, entry->location);
 }
 
 /* A batch that could not be read is damaged, unless it is trimmed. */

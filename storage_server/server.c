@@ -18,6 +18,13 @@ struct replica *server_replica(const struct storage_server *server, uint64_t sha
     return found ? server->replicas.items[at] : NULL;
 }
 
+void storage_start_file(struct storage_server *server)
+{
+    journal_start_file(server->journal);
+    journal_append(server->journal, JOURNAL_URGENT, ENTRY_NOTHING, (struct slice){0},
+                   (struct slice){0});
+}
+
 bool server_has_room(const struct storage_server *server)
 {
     return journal_backlog(server->journal) < server->options.window_bytes &&

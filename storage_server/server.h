@@ -126,6 +126,8 @@ static inline size_t weight_of(struct slice batch)
 /* server.c */
 struct replica *server_replica(const struct storage_server *server, uint64_t shard);
 struct replica *server_ensure_replica(struct storage_server *server, uint32_t shard);
+/* Begins a new journal file now. */
+void storage_start_file(struct storage_server *server);
 bool server_has_room(const struct storage_server *server);
 
 /* membership.c */
@@ -219,7 +221,7 @@ void recent_free(struct replica *replica);
 void checkpoint_advance(struct storage_server *server);
 /* Whatever damaged a batch may have taken its outline too, which is not mended. So this gets a
  * checkpoint made beyond its file, as soon as can be. */
-void checkpoint_pass_wound(struct replica *replica, uint64_t location);
+void checkpoint_pass_wound(struct storage_server *server, uint64_t location);
 /* Runs in the index job, after its entries. */
 bool checkpoint_flush_index(struct storage_server *server, struct error *error);
 void checkpoint_on_index_flushed(struct storage_server *server);

@@ -78,12 +78,12 @@ static void check_durable(const struct append *append)
     const struct layout *layout = &oracle->world->genesis;
     if (append->position < trim_point_for(&oracle->requested, topic_of(append, 0)))
         return;
-    struct stamp stamp = {append->number, 0, noise_of(append, 0)};
+    uint64_t noise = noise_of(append, 0);
     uint32_t copies = 0;
     for (size_t i = 0; i < oracle->cluster->count && copies <= layout->failures; i++) {
         const struct machine *machine = &oracle->cluster->machines[i];
         copies += machine->was_harmed ||
-                  fake_disk_has_durably(&machine->disk, slice_borrow(&stamp, sizeof stamp));
+                  fake_disk_has_durably(&machine->disk, slice_borrow(&noise, sizeof noise));
     }
     REQUIRE(oracle->world, copies > layout->failures,
             "append %" PRIu64 " was acknowledged with %u synced copies", append->number, copies);

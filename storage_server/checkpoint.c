@@ -111,7 +111,7 @@ void checkpoint_advance(struct storage_server *server)
 {
     struct draft_checkpoint *draft = &server->draft;
     struct journal *journal = server->journal;
-    if (draft->state.owner || journal_is_checkpointing(journal) || server->space.room == ROOM_GONE)
+    if (draft->state.owner || journal_is_checkpointing(journal))
         return;
     bool is_due =
         journal_growth(journal) >= server->options.checkpoint_bytes || can_pass_wound(server);
@@ -138,8 +138,7 @@ void checkpoint_advance(struct storage_server *server)
 bool checkpoint_flush_index(struct storage_server *server, struct error *error)
 {
     struct kv *index = server->host->index;
-    if (!reserve_make_room(server->host->disk, server->options.reserve_bytes, error))
-        return false;
+
     vector_each (use, &server->draft.released)
         vector_each (shard, &server->draft.shards)
             if (!index_purge(index, *shard, use, error) || !index->commit(index, error))

@@ -69,8 +69,14 @@ static bool run_index_job(struct job *job, struct host *host, struct error *erro
     struct storage_server *server = CONTAINER_OF(job, struct storage_server, indexer.job);
     vector_each (entry, &server->indexer.entries)
         index_add(host->index, *entry);
-    return host->index->commit(host->index, error) &&
-           (!server->indexer.completes_checkpoint || checkpoint_flush_index(server, error));
+    if (!host->index->commit(host->index, error))
+        return false;
+    if (!server->indexer.completes_checkpoint)
+        return true;
+    server->indexer.lacked_room =
+        !reserve_make_room(host->disk, server->options.reserve_bytes, error);
+    return server->indexer.lacked_room ? error->code == ERROR_FULL
+                                       : checkpoint_flush_index(server, error);
 }
 
 static void index_job_done(struct job *job)
@@ -82,7 +88,9 @@ static void index_job_done(struct job *job)
     }
     server->indexer.entries.count = 0;
     server->indexer.busy = false;
-    if (server->indexer.completes_checkpoint)
+    if (server->indexer.completes_checkpoint && server->indexer.lacked_room)
+        server->space.room = ROOM_GONE;
+    else if (server->indexer.completes_checkpoint)
         checkpoint_on_index_flushed(server);
 }
 
@@ -106,7 +114,8 @@ static void start_index_job_if_due(struct storage_server *server)
 {
     struct index_job *indexer = &server->indexer;
     uint64_t durable = journal_synced(server->journal);
-    bool checkpoint_waits = server->draft.state.owner && server->draft.end <= durable;
+    bool checkpoint_waits =
+        server->draft.state.owner && server->draft.end <= durable && server->space.room < ROOM_GONE;
     if (indexer->busy || !(checkpoint_waits || server->unindexed >= INDEX_EAGERLY_FROM ||
                            clock_due(&server->network->clock, server->index_at)))
         return;

@@ -32,6 +32,7 @@ struct index_job {
     struct job job;
     VECTOR(const struct entry *) entries;
     bool completes_checkpoint;
+    bool lacked_room; /* For that, so it waits. */
     bool busy;
 };
 

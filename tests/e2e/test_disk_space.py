@@ -26,6 +26,7 @@ def fill(site):
 
 
 def take_all_the_space(cluster):
+    """Of node 0, which must be dead or paused, so that its files hold still."""
     files = [file for file in cluster.directory(0).rglob("*") if file.is_file()]
     cluster.faults(0).disk_bytes = sum(-(-f.stat().st_size // 4096) * 4096 for f in files)
 
@@ -54,11 +55,9 @@ def test_another_program_takes_all_the_space(new_cluster, restarts):
     cluster = with_disks_of(new_cluster, 64 * MIB, nodes=1)
     site = cluster.site
     site.append("t", LINE * 100)
-    if restarts:
-        cluster.kill()
+    (cluster.kill if restarts else cluster.pause)()
     take_all_the_space(cluster)
-    if restarts:
-        cluster.start()
+    (cluster.start if restarts else cluster.resume)()
     stored = 100 + fill(site)
     site.run("trim", "--before", 51)
     assert site.read("t") == LINE * (stored - 50)
@@ -71,7 +70,9 @@ def test_a_trim_commits_when_another_program_takes_what_a_full_log_had_left(new_
     cluster = with_disks_of(new_cluster, 24 * MIB, nodes=1)
     site = cluster.site
     stored = fill(site)
+    cluster.pause()
     take_all_the_space(cluster)
+    cluster.resume()
     site.run("trim", "--before", stored)
     wait_until(lambda: can_append(site))
     assert site.read("t") == LINE + b"more\n"

@@ -49,6 +49,9 @@ void writer_give_up(struct replica *replica, struct segment *segment)
     segment->is_own = false;
     sessions_end_all(replica, segment);
     if (segment == replica->shared) {
+        struct host *host = replica->server->host;
+        host->note(host, "its segment in shard %u is sealed",
+                   layout_shard(host->network.layout, replica->shard)->number);
         replica->shared = NULL;
         replica->shared_nonce = random_next(&replica->server->network->random);
     }

@@ -23,6 +23,7 @@ def proc_field(pid: int, file: str, name: str) -> int:
 class Cluster:
     url: str
     pids: list[int]
+    log: Path
 
     def command(self, *args: object) -> list[str]:
         return [CUTLOG, *map(str, args), "--url", self.url]
@@ -61,7 +62,7 @@ def dev_cluster(directory: Path, port: int) -> Iterator[Cluster]:
             ready = dev.stdout.readline()
             if not ready.startswith("ready"):
                 raise RuntimeError(log.read_text())
-            cluster = Cluster(ready.strip().partition("=")[2], [])
+            cluster = Cluster(ready.strip().partition("=")[2], [], log)
             cluster.pids = [node["pid"] for node in cluster.json("status")["nodes"]]
             yield cluster
         finally:

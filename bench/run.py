@@ -155,14 +155,29 @@ def failover(setting: Setting) -> Figures:
         yield f"{case['policy']}, {fault}: pause in ms", case["pause_ms"]
 
 
+def soak(setting: Setting) -> Figures:
+    """Full load must not be mistaken for a failure."""
+    with dev_cluster(setting.directory, setting.port) as cluster:
+        before = len(cluster.log.read_text())
+        for size in (128, 4096):
+            result = cluster.json(
+                "bench", "append", "--size", size, "--seconds", 300, "--retain", "2G"
+            )
+            yield f"soak, {size} B: MB/s", result["bytes_per_s"] / MB
+        log = cluster.log.read_text()[before:]
+        yield "soak: seals", log.count("seal")
+        yield "soak: elections", log.count("leads the ordering layer from")
+        yield "soak: peak MiB of a node", cluster.largest_mib("VmHWM")
+
+
 SUITES: dict[str, Callable[[Setting], Figures]] = {
-    suite.__name__: suite for suite in (throughput, text, latency, calls, idle, failover)
+    suite.__name__: suite for suite in (throughput, text, latency, calls, idle, failover, soak)
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev.sh bench", description=__doc__)
-    parser.add_argument("suite", nargs="?", choices=SUITES, help="default: all of them")
+    parser.add_argument("suite", nargs="?", choices=SUITES, help="default: all but soak")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--directory", type=Path, default=Path("build"), help="on the disk to test")
     parser.add_argument("--port", type=int, default=17700)
@@ -175,7 +190,7 @@ def main() -> None:
         setting = Setting(Path(directory).resolve(), args.port)
         for number in range(args.rounds):
             print(f"round {number + 1} of {args.rounds}", flush=True)
-            for suite in [args.suite] if args.suite else SUITES:
+            for suite in [args.suite] if args.suite else [s for s in SUITES if s != "soak"]:
                 for name, value in SUITES[suite](setting):
                     figures[name].append(value)
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Everything from a fresh clone: ./dev.sh demo | test | build | bench | lint | sanitize | fuzz
+# Everything from a fresh clone: ./dev.sh demo | test | build | bench | lint | sanitize | fuzz | plant
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -103,9 +103,9 @@ Usage: ./dev.sh COMMAND. Each installs the Debian packages that it lacks.
   test            Run every test
   sanitize        Run every test under ASan and UBSan
   fuzz [SECONDS]  Fuzz the frame and journal parsers; by default briefly, with a fixed seed
-  plant          Plant bugs in a copy of the source, and see the simulator catch each
-  lint           Run clang-format, clang-tidy, shellcheck, ruff and mypy
-  bench [SUITE]   Measure appends, reads and footprint; see --help
+  plant           Plant bugs in a copy of the source, and see the simulator catch each
+  lint            Run clang-format, clang-tidy, shellcheck, ruff and mypy
+  bench [SUITE]   Measure appends, reads, failover and footprint; see --help
 USAGE
     exit 2
     ;;

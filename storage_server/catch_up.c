@@ -85,7 +85,9 @@ bool on_fetched(struct replica *replica, const struct msg_fetched *fetched, stru
 {
     struct catch_up *state = &replica->catch_up;
     uint64_t before = replica->mark.offset;
-    if (replica->server->space.room >= ROOM_NONE)
+    /* An answer to what we asked before a restart may begin beyond what we have now, and that gap
+     * is no trim. */
+    if (fetched->from > replica->mark.position || replica->server->space.room >= ROOM_NONE)
         return true;
     if (!take_batches(replica, fetched, batches))
         return false;

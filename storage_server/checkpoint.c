@@ -27,7 +27,8 @@ static struct slice encode_state(const struct storage_server *server)
     message_encode(
         MESSAGE(MSG_STORAGE_CHECKPOINT,
                 .storage_checkpoint = {SPAN_OF(&replicas), SPAN_OF(&counts), SPAN_OF(&uses),
-                                       SPAN_OF(&topics), SPAN_OF(&server->mender.wounds)}),
+                                       SPAN_OF(&topics), SPAN_OF(&server->mender.wounds),
+                                       SPAN_OF(&server->mender.excused)}),
         &state);
     vector_free(&replicas);
     vector_free(&counts);
@@ -52,6 +53,7 @@ static bool adopt(struct storage_server *server, const struct msg_storage_checkp
     }
     vector_each (wound, &state->wounds)
         mend_note_wound(server_ensure_replica(server, (uint32_t)wound->shard), wound->position);
+    vector_append(&server->mender.excused, state->excused.items, state->excused.count);
     if (state->uses.count != state->topics.count)
         return false;
     for (size_t i = 0; i < state->uses.count; i++)
@@ -113,12 +115,13 @@ void checkpoint_advance(struct storage_server *server)
     struct journal *journal = server->journal;
     if (draft->state.owner || journal_is_checkpointing(journal))
         return;
-    bool is_due =
-        journal_growth(journal) >= server->options.checkpoint_bytes || can_pass_wound(server);
+    bool is_due = journal_growth(journal) >= server->options.checkpoint_bytes ||
+                  server->wants_checkpoint || can_pass_wound(server);
     if (!is_due && server->released_as_of == server->version)
         return;
 
     server->released_as_of = server->version;
+    server->wants_checkpoint = false;
     draft->replay_from = oldest_needed_location(server);
     draft->end = journal_end(journal);
     if (location_file(draft->replay_from) > server->wounded_file)

@@ -24,6 +24,14 @@ bool mend_note_wound(struct replica *replica, uint64_t position)
     return true;
 }
 
+bool mend_is_excused(const struct storage_server *server, uint64_t position)
+{
+    vector_each (batch, &server->mender.excused)
+        if (batch->position == position)
+            return true;
+    return false;
+}
+
 static struct replica *patient_of(const struct storage_server *server)
 {
     return server_replica(server, server->mender.wounds.items[0].shard);
@@ -69,9 +77,12 @@ void on_mend_offer(struct replica *replica, const struct msg_fetched *offer, str
 {
     struct storage_server *server = replica->server;
     struct mender *mender = &server->mender;
-    if (mender->step != MEND_ASKING || offer->mends != mender->entry.run.position)
+    if (mender->step != MEND_ASKING || offer->from != mender->entry.run.position)
         return;
-    if (offer->runs.count == 0) { /* The peer has let it go, so it is trimmed. */
+    /* If the peer has let it go, it is trimmed. We must know of that trim to tell readers of it. */
+    if (offer->runs.count == 0 && server->version >= offer->version) {
+        vector_push(&mender->excused, mender->wounds.items[0]);
+        server->wants_checkpoint = true;
         discharge(server);
     } else if (is_batch_of(batch, &mender->entry) && batch.size == mender->entry.size) {
         mender->step = MEND_WRITING;

@@ -166,7 +166,8 @@ static void judge_missing_batches(struct scan *scan)
         else if (found->batch.owner)
             scan->found.items[kept++] = *found;
         else if (journal_keeps(server->journal, location_file(found->entry.location)) &&
-                 run_end(&found->entry.run) > trims_first(&server->trims, ""))
+                 run_end(&found->entry.run) > trims_first(&server->trims, "") &&
+                 !mend_is_excused(server, found->entry.run.position))
             report_damage(scan, &found->entry, &cause);
     }
     scan->found.count = kept;

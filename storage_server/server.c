@@ -72,6 +72,7 @@ void storage_destroy(struct storage_server *server)
     vector_free(&server->warm);
     vector_free(&server->errands);
     vector_free(&server->mender.wounds);
+    vector_free(&server->mender.excused);
     slice_release(&server->mender.good);
     trims_free(&server->trims);
     uplinks_free(server);

@@ -40,7 +40,8 @@ struct index_job {
 struct errand {
     struct replica *replica;
     uint32_t node;
-    uint64_t mends; /* As in struct msg_fetched. */
+    uint64_t from;
+    bool mends;
     struct mark end;
     struct scan *scan;
 };
@@ -48,6 +49,7 @@ struct errand {
 /* Works on the first of the wounds. */
 struct mender {
     VECTOR(struct shard_position) wounds;
+    VECTOR(struct shard_position) excused; /* Damaged, but a peer has shown them to be trimmed. */
     enum { MEND_CHECKING, MEND_ASKING, MEND_WRITING } step;
     uint64_t act_at;
     struct scan *scan;
@@ -114,6 +116,7 @@ struct storage_server {
     struct index_job indexer;
     struct usage usage;
     struct draft_checkpoint draft;
+    bool wants_checkpoint;
     uint32_t wounded_file;   /* The newest with damage that a restart might replay, or 0. */
     uint64_t released_as_of; /* The catalogue version at the last look for files to release. */
 };
@@ -196,6 +199,7 @@ void supply_advance(struct storage_server *server);
 
 /* mend.c and scrub.c: damage. The first takes a batch's first position, and says if it is news. */
 bool mend_note_wound(struct replica *replica, uint64_t position);
+bool mend_is_excused(const struct storage_server *server, uint64_t position);
 void on_mend_offer(struct replica *replica, const struct msg_fetched *offer, struct slice batch);
 void mend_advance(struct storage_server *server);
 void scrub_init(struct storage_server *server);

@@ -5,12 +5,12 @@ void on_fetch(struct replica *replica, uint32_t node, const struct msg_fetch *fe
 {
     struct storage_server *server = replica->server;
     vector_each (errand, &server->errands)
-        if (errand->replica == replica && errand->node == node && !errand->mends == !fetch->mends)
+        if (errand->replica == replica && errand->node == node && errand->mends == fetch->mends)
             return;
     if (!server->has_catalogue || fetch->position >= replica->mark.position ||
         !link_has_room(peer_link(server, node), 2 * server->options.window_bytes))
         return;
-    struct errand errand = {replica, node, fetch->mends ? fetch->position : 0, replica->mark};
+    struct errand errand = {replica, node, fetch->position, fetch->mends, replica->mark};
     if (fetch->mends)
         errand.end.position = fetch->position + 1;
     errand.scan = scan_start(
@@ -36,11 +36,11 @@ static void send_fetched(const struct errand *errand, struct link *link)
         vector_push(&runs, (struct run){.offset = errand->end.offset,
                                         .position = errand->end.position,
                                         .shard = replica->shard});
-    link_send_with(
-        link,
-        MESSAGE(MSG_FETCHED, .fetched = {replica->shard, replica->server->version, errand->mends,
-                                         SPAN_OF(&runs), !is_done && !is_damaged, is_damaged}),
-        batches.items, batches.count);
+    link_send_with(link,
+                   MESSAGE(MSG_FETCHED, .fetched = {replica->shard, replica->server->version,
+                                                    errand->from, errand->mends, SPAN_OF(&runs),
+                                                    !is_done && !is_damaged, is_damaged}),
+                   batches.items, batches.count);
     vector_free(&runs);
     vector_free(&batches);
 }

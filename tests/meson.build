@@ -18,6 +18,7 @@ endif
 
 foreach name, sources : {
   'index': [],
+  'fetch': [],
   'journal': [],
   'ordering': [],
   'paxos': [],

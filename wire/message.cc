@@ -215,8 +215,8 @@ FIELDS(CloseSession, msg_close_session, F(SHARD, shard), F(SEGMENT, segment), F(
 FIELDS(SessionClosed, msg_session_closed, F(SHARD, shard), F(SEGMENT, segment), F(SESSION, session),
        F(END, end))
 FIELDS(Fetch, msg_fetch, F(SHARD, shard), F(POSITION, position), F(MENDS, mends))
-FIELDS(Fetched, msg_fetched, F(SHARD, shard), F(VERSION, version), F(MENDS, mends), F(RUNS, runs),
-       F(MORE, more), F(LACKS_LAST, lacks_last))
+FIELDS(Fetched, msg_fetched, F(SHARD, shard), F(VERSION, version), F(FROM, from), F(MENDS, mends),
+       F(RUNS, runs), F(MORE, more), F(LACKS_LAST, lacks_last))
 FIELDS(Subscribe, msg_subscribe, F(REQUEST, request), F(SHARD, shard), F(VERSION, version),
        F(FROM, from), F(END, end), F(SINCE, since), F(TOPIC, topic), F(POSITIONS, positions))
 FIELDS(Delivery, msg_delivery, F(REQUEST, request), F(WATERMARK, watermark), F(TAIL, tail),
@@ -224,7 +224,7 @@ FIELDS(Delivery, msg_delivery, F(REQUEST, request), F(WATERMARK, watermark), F(T
 FIELDS(JournalCheckpoint, msg_journal_checkpoint, F(REPLAY_FROM, replay_from), F(END, end),
        F(FILES, files))
 FIELDS(StorageCheckpoint, msg_storage_checkpoint, F(REPLICAS, replicas), F(COUNTS, counts),
-       F(USES, uses), F(TOPICS, topics), F(WOUNDS, wounds))
+       F(USES, uses), F(TOPICS, topics), F(WOUNDS, wounds), F(EXCUSED, excused))
 
 template <class Io> void walk(Io &io, message &m)
 {

@@ -436,7 +436,8 @@ struct msg_fetch {
 struct msg_fetched {
     uint32_t shard;
     uint64_t version;
-    uint64_t mends; /* The position of the one batch that was asked for, or 0. */
+    uint64_t from; /* The fetch's position, */
+    bool mends;    /* and its kind. */
     SPAN(struct run) runs;
     bool more;
     bool lacks_last; /* The last run has no batch: our copy is damaged. */
@@ -470,8 +471,9 @@ struct msg_storage_checkpoint {
     SPAN(struct replica_mark) replicas;
     SPAN(struct segment_count) counts;
     SPAN(struct file_use) uses;
-    string_span topics;                 /* One for each use. */
-    SPAN(struct shard_position) wounds; /* Batches that are known to be damaged. */
+    string_span topics;                  /* One for each use. */
+    SPAN(struct shard_position) wounds;  /* Batches that are known to be damaged, */
+    SPAN(struct shard_position) excused; /* and those that are trimmed as well. */
 };
 
 /* X(type, table in the schema, struct, member of struct message), in the schema's order. */

@@ -12,24 +12,14 @@ from harness import wait_until
 DAY = 24 * 3600
 
 
-def test_killing_each_node_in_turn(new_cluster, new_workload):
+@pytest.mark.parametrize(("fault", "cure"), [("kill", "start"), ("pause", "resume")])
+def test_losing_each_node_in_turn(new_cluster, new_workload, fault, cure):
     cluster = new_cluster(policy="mask")
     load = new_workload(cluster)
     for node in cluster.nodes:
-        cluster.kill(node)
+        getattr(cluster, fault)(node)
         load.wait_for_progress()
-        cluster.start(node)
-        load.wait_for_progress()
-    load.check()
-
-
-def test_pausing_each_node_in_turn(new_cluster, new_workload):
-    cluster = new_cluster(policy="mask")
-    load = new_workload(cluster)
-    for node in cluster.nodes:
-        cluster.pause(node)
-        load.wait_for_progress()
-        cluster.resume(node)
+        getattr(cluster, cure)(node)
         load.wait_for_progress()
     load.check()
 

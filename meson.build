@@ -61,7 +61,8 @@ role_sources = files(
 
 program_sources = files(
   'runtime/nng_transport.c', 'runtime/posix_disk.c', 'runtime/process.c', 'runtime/rocks_kv.c',
-  'cli/advice.c', 'cli/append.c', 'cli/bench_append.c', 'cli/bench_failover.c', 'cli/cluster.c',
+  'cli/advice.c', 'cli/append.c', 'cli/append_load.c',
+  'cli/bench_append.c', 'cli/bench_failover.c', 'cli/cluster.c',
   'cli/command.c', 'cli/config.c', 'cli/config_file.c', 'cli/config_source.c', 'cli/consumer.c',
   'cli/dev.c', 'cli/dev_run.c', 'cli/histogram.c', 'cli/identity.c', 'cli/init.c', 'cli/listing.c',
   'cli/main.c', 'cli/node_change.c', 'cli/node_join.c', 'cli/read.c', 'cli/record_json.c',

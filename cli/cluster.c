@@ -27,8 +27,7 @@ bool cluster_refresh(struct cluster *cluster)
 
 bool cluster_poll(struct cluster *cluster)
 {
-    struct timespec period = to_timespec(POLL_PERIOD);
-    nanosleep(&period, NULL);
+    system_sleep_until(system_now() + POLL_PERIOD);
     return cluster_refresh(cluster);
 }
 

@@ -63,6 +63,16 @@ uint64_t duration_option(const char *name, uint64_t highest)
     return duration;
 }
 
+uint64_t seconds_option(const char *name, bool may_be_zero)
+{
+    char *end;
+    double seconds = strtod(optarg, &end);
+    if (*end || end == optarg || !(seconds >= 0 && seconds <= 1e6) ||
+        (seconds == 0 && !may_be_zero))
+        usage_error("--%s takes a positive number, not \"%s\"", name, optarg);
+    return (uint64_t)(seconds * SECOND);
+}
+
 int next_option(int argc, char **argv, const struct option *options, struct client_flags *flags)
 {
     for (;;) {

@@ -67,6 +67,8 @@ void expect_no_more_operands(int argc, char **argv);
 uint64_t number_option(const char *name, uint64_t lowest, uint64_t highest);
 uint64_t bytes_option(const char *name, uint64_t lowest, uint64_t highest);
 uint64_t duration_option(const char *name, uint64_t highest);
+/* In nanoseconds. */
+uint64_t seconds_option(const char *name, bool may_be_zero);
 enum policy policy_option(void);
 /* One that a node may listen on. To be freed. */
 char *address_argument(const char *text);

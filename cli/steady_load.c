@@ -71,11 +71,11 @@ static void *pace(void *argument)
 {
     struct steady_load *load = argument;
     while (!load->is_stopped) {
-        struct timespec next = to_timespec(system_now() + APPEND_PERIOD);
+        uint64_t next = system_now() + APPEND_PERIOD;
         for (size_t i = 0; i < load->count; i++)
             if (!send_next(&load->producers[i]))
                 load->is_stopped = true;
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &next, NULL);
+        system_sleep_until(next);
     }
     return NULL;
 }

@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -115,16 +114,6 @@ static void keep_heap_warm(void)
     mallopt(M_TRIM_THRESHOLD, 256 * MIB);
 }
 
-/* Returns how many connections leave enough files for the journals and the index. */
-static size_t raise_file_limit(void)
-{
-    struct rlimit limit;
-    CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0);
-    limit.rlim_cur = limit.rlim_max;
-    (void)setrlimit(RLIMIT_NOFILE, &limit);
-    return MIN(CONNECTIONS_MAX, limit.rlim_cur - MIN(FILES_RESERVED, limit.rlim_cur / 2));
-}
-
 void process_init(struct process *process, struct layout *layout, uint32_t self)
 {
     sigset_t signals = stop_signals();
@@ -145,7 +134,10 @@ void process_init(struct process *process, struct layout *layout, uint32_t self)
                          .timer_at = NEVER,
                          .number = layout_node(layout, self)->number};
     CHECK(process->timer >= 0);
-    process->host.network.connections_max = raise_file_limit();
+    /* Connections must leave enough files for the journals and the index. */
+    size_t files = system_raise_file_limit();
+    process->host.network.connections_max =
+        MIN(CONNECTIONS_MAX, files - MIN(FILES_RESERVED, files / 2));
     system_read_clock(&process->host.network.clock);
     for (size_t i = 0; i < LANE_COUNT; i++)
         process->lanes[i] = (struct lane_queue){.process = process,

@@ -1,5 +1,8 @@
 #include "runtime/system.h"
 
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/check.h"
@@ -32,4 +35,25 @@ void system_read_clock(struct clock *clock)
 {
     clock->now = system_now();
     clock->wall = system_wall();
+}
+
+void system_sleep_until(uint64_t deadline)
+{
+    struct timespec until = to_timespec(deadline);
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
+        continue;
+}
+
+void system_sharpen_timers(void)
+{
+    (void)prctl(PR_SET_TIMERSLACK, 1UL);
+}
+
+size_t system_raise_file_limit(void)
+{
+    struct rlimit limit;
+    CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    limit.rlim_cur = limit.rlim_max;
+    (void)setrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur;
 }

@@ -11,6 +11,14 @@ uint64_t system_random(void);
 
 void system_read_clock(struct clock *clock);
 
+void system_sleep_until(uint64_t deadline);
+
+/* Stops the kernel from putting off this thread's wake-ups, and those of threads that it starts. */
+void system_sharpen_timers(void);
+
+/* As far as it will go. Returns the limit. */
+size_t system_raise_file_limit(void);
+
 static inline struct timespec to_timespec(uint64_t nanoseconds)
 {
     return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};

@@ -66,7 +66,7 @@ TEST(quantiles_are_within_a_percent)
     static struct histogram histogram;
     assert_int_equal(histogram_quantile(&histogram, 0.5), 0);
     for (uint64_t value = 1; value <= 100000; value++)
-        histogram_add(&histogram, value * 1000);
+        histogram_add(&histogram, value * 1000, 1);
     assert_in_range(histogram_quantile(&histogram, 0.5), 50000000, 50500000);
     assert_in_range(histogram_quantile(&histogram, 0.99), 99000000, 99990000);
 }

@@ -1,4 +1,5 @@
 /* Appending, group commit, reading and mending. */
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -9,6 +10,7 @@
 
 #define LAZY_DELAY (20 * MILLISECOND)
 #define KEEP_BUFFERS_FOR (2 * SECOND)
+#define ZEROS_AHEAD_BYTES (512 * KIB)
 
 enum { IDLE_BUFFERS_MAX = 4 };
 
@@ -151,6 +153,11 @@ static bool start_file(struct write_job *job, struct disk *disk, const char *jou
         !disk_check(disk->sync_directory(disk), "sync the directory of", name, error))
         return false;
 
+    int64_t size = disk->size(disk, job->file);
+    if (!disk_check(size, "measure", name, error))
+        return false;
+    job->file_size = (uint64_t)size;
+
     /* It needs no sync: a power cut can only leave it behind, and cannot take the file. */
     struct file_name marker = journal_marker_name(journal, job->marked);
     job->marked = location_file(job->write.header.location);
@@ -166,6 +173,21 @@ static void seal(struct write_header *header, uint8_t *data)
     header->checksum = write_header_checksum(header);
     memcpy(data, header, sizeof *header);
     memcpy(data + write_trailer_offset(header), header, sizeof *header);
+}
+
+/* A sync that has to record a file's growth takes twice as long. So a small write that passes the
+ * end has zeros written after it, for the next ones to replace. They can be done without. */
+static int make_way(struct write_job *job, struct disk *disk, const struct journal_options *options,
+                    uint64_t end)
+{
+    static _Alignas(DISK_BLOCK) uint8_t zeros[ZEROS_AHEAD_BYTES];
+    size_t size = MIN(sizeof zeros, round_up(options->file_bytes / 4, DISK_BLOCK));
+    if (end <= job->file_size || end >= options->file_bytes ||
+        write_padded_size(&job->write.header) > size / 8)
+        return 0;
+    job->file_size = end + size;
+    int result = disk->write(disk, job->file, zeros, size, end);
+    return result == -ENOSPC ? 0 : result;
 }
 
 static bool run_write(struct job *base, struct host *host, struct error *error)
@@ -184,6 +206,7 @@ static bool run_write(struct job *base, struct host *host, struct error *error)
     size_t size = write_padded_size(&write->header);
     return disk_check(disk_write(disk, job->file, write->data, size, offset), "write", name.text,
                       error) &&
+           disk_check(make_way(job, disk, options, offset + size), "write", name.text, error) &&
            disk_check(disk->sync(disk, job->file), "sync", name.text, error) &&
            (!options->has_witness ||
             witness_write(disk, options, &job->witness, padded_end(write), error));

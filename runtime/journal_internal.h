@@ -86,6 +86,7 @@ struct write_job {
     uint32_t marked; /* The number in the marker's name. */
     int witness;
     int file; /* Stays open between jobs. */
+    uint64_t file_size;
     bool busy;
 };
 

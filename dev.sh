@@ -58,7 +58,12 @@ lint() {
         /usr/bin/python3 -m venv build/linters
         build/linters/bin/pip install --quiet ruff==0.8.6 mypy==1.14.1
     }
-    git ls-files -z '*.c' '*.cc' '*.h' | xargs -0 clang-format --dry-run --Werror
+    git ls-files -z '*.c' '*.cc' '*.h' '*.java' | xargs -0 clang-format --dry-run --Werror
+    if command -v gofmt >/dev/null; then
+        gofmt -d bench/drivers/go | diff /dev/null -
+    else
+        echo "No gofmt: the Go in bench/drivers is not checked" >&2
+    fi
     shellcheck dev.sh .ci/run examples/demo.sh tests/fuzz/run
     build/linters/bin/ruff check --no-cache
     build/linters/bin/ruff format --no-cache --check
@@ -89,10 +94,12 @@ fuzz)
     tests/fuzz/run "${@:2}"
     ;;
 bench)
-    install fio python3
+    install fio python3 python3-matplotlib
     build
     ninja -C build bench_calls >&2
-    python3 bench/run.py "${@:2}"
+    python=/usr/bin/python3 # The one that sees Debian's matplotlib.
+    command -v dpkg-query >/dev/null || python=python3
+    exec "$python" bench/run.py "${@:2}"
     ;;
 *)
     cat >&2 <<'USAGE'
@@ -104,8 +111,8 @@ Usage: ./dev.sh COMMAND. Each installs the Debian packages that it lacks.
   sanitize        Run every test under ASan and UBSan
   fuzz [SECONDS]  Fuzz the frame and journal parsers; by default briefly, with a fixed seed
   plant           Plant bugs in a copy of the source, and see the simulator catch each
-  lint            Run clang-format, clang-tidy, shellcheck, ruff and mypy
-  bench [SUITE]   Measure appends, reads, failover and footprint; see --help
+  lint            Run clang-format, clang-tidy, shellcheck, gofmt, ruff and mypy
+  bench [SUITE]   Measure cutlog, alone and beside Kafka, NATS, Valkey and etcd; see --help
 USAGE
     exit 2
     ;;

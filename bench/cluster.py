@@ -4,19 +4,23 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from machine import proc_field
+
 BUILD = Path(__file__).resolve().parents[1] / "build"
 CUTLOG = str(BUILD / "cutlog")
 
 
-def proc_field(pid: int, file: str, name: str) -> int:
-    lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(name + ":"))
+def seconds_to_run(command: list[str]) -> float:
+    start = time.monotonic()
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return time.monotonic() - start
 
 
 @dataclass
@@ -24,6 +28,7 @@ class Cluster:
     url: str
     pids: list[int]
     log: Path
+    data: Path
 
     def command(self, *args: object) -> list[str]:
         return [CUTLOG, *map(str, args), "--url", self.url]
@@ -62,7 +67,7 @@ def dev_cluster(directory: Path, port: int) -> Iterator[Cluster]:
             ready = dev.stdout.readline()
             if not ready.startswith("ready"):
                 raise RuntimeError(log.read_text())
-            cluster = Cluster(ready.strip().partition("=")[2], [], log)
+            cluster = Cluster(ready.strip().partition("=")[2], [], log, data)
             cluster.pids = [node["pid"] for node in cluster.json("status")["nodes"]]
             yield cluster
         finally:

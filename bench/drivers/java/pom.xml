@@ -1,0 +1,19 @@
+<!-- Names the jars of a Kafka broker and its client, for Maven to fetch. Nothing is built here. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>cutlog</groupId>
+  <artifactId>kafka-peer</artifactId>
+  <version>0</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>4.4.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>

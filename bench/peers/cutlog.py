@@ -1,0 +1,83 @@
+"""cutlog under the same loads, with default settings, and its share of the disk's rate."""
+
+import functools
+import subprocess
+from collections.abc import Iterator
+
+from cluster import CUTLOG, Cluster, dev_cluster, seconds_to_run
+from machine import disk_rate
+from suite import MB, Setting
+
+from peers.loads import SECONDS, WARM_UP_SECONDS, Load
+from peers.system import Product, Result, System, read_cold, with_steal
+
+SYSTEM = System("cutlog", "cutlog", "synced on 2 of 3", syncs=True)
+RETAIN = ("--retain", "1G")
+
+
+def install() -> str:
+    return subprocess.check_output([CUTLOG, "--version"], text=True).strip()
+
+
+def options(load: Load) -> list[object]:
+    words: list[object] = ["--size", load.size, "--producers", load.clients]
+    words += ["--in-flight", load.in_flight] if load.in_flight else []
+    words += ["--rate", load.rate, "--follow"] if load.rate else []
+    return [*words, "--warm-up", WARM_UP_SECONDS, "--seconds", SECONDS]
+
+
+def append(cluster: Cluster, load: Load, *extra: str) -> Result:
+    result = with_steal(lambda: cluster.json("bench", "append", *options(load), *extra))
+    return {key: value for key, value in result.items() if key not in ("records", "seconds")}
+
+
+def append_beside_disk(cluster: Cluster, load: Load, disk: float, *extra: str) -> Result:
+    before, tail = cluster.bytes_written(), cluster.json("status")["tail"]
+    result = append(cluster, load, *extra)
+    written = [now - then for now, then in zip(cluster.bytes_written(), before, strict=True)]
+    appended = (cluster.json("status")["tail"] - tail) * load.size
+    # An append is acknowledged at two copies. A third that lagged would flatter the rate.
+    copies = sum(min(size / appended, 1) for size in written)
+    return result | {
+        "copies": copies,
+        "disk_percent": 100 * copies * result["bytes_per_s"] / disk,
+        "disk_mb_per_s": disk / MB,
+        "peak_mib": cluster.largest_mib("VmHWM"),
+    }
+
+
+def read_back(cluster: Cluster, load: Load) -> Result:
+    """Counts the bytes first, since the timed read goes to /dev/null."""
+    records = cluster.json("status")["tail"]
+    command = cluster.command("read", "bench")
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as reader:
+        size = int(subprocess.check_output(["wc", "-c"], stdin=reader.stdout))
+    if size != records * (load.size + len("\n")):
+        raise RuntimeError(f"read {size} bytes for {records} records of {load.size}")
+    return read_cold(
+        cluster.data,
+        cluster.pids,
+        records * load.size,
+        lambda: {"records_per_s": records / seconds_to_run(command)},
+    )
+
+
+def measure(
+    setting: Setting, _: list[System], loads: list[Load]
+) -> Iterator[tuple[System, str, Result]]:
+    disk = functools.cache(lambda: disk_rate(setting.directory))
+    for load in loads:
+        if not load.read_back:
+            with dev_cluster(setting.directory, setting.port) as cluster:
+                yield SYSTEM, load.name, append(cluster, load)
+            continue
+        rate = disk()
+        with dev_cluster(setting.directory, setting.port) as cluster:
+            yield SYSTEM, load.name, append_beside_disk(cluster, load, rate)
+            yield SYSTEM, load.read_back, read_back(cluster, load)
+        with dev_cluster(setting.directory, setting.port) as cluster:
+            append(cluster, load, *RETAIN)  # So that files are being recycled.
+            yield SYSTEM, f"{load.name}-retain", append_beside_disk(cluster, load, rate, *RETAIN)
+
+
+PRODUCT = Product([SYSTEM], install, measure)

@@ -1,0 +1,85 @@
+"""Talks to a driver: a program that puts loads on a peer through the peer's own client.
+
+A job is a line of KEY=VALUE words, and its answer is a line of JSON. Every job has `log`, `size`,
+and the peer's tuning, which its driver interprets.
+
+op=append  Creates the log, and appends for `warm_up` and then `seconds`, with the `clients`,
+           `in_flight` and `rate` of a Load. Answers as `cutlog bench append --json` does; a closed
+           loop adds `stored`, the number of records in the log.
+op=read    Reads the log, and fails unless it has `stored` records. Answers with records_per_s.
+op=drop    Deletes the log.
+"""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from machine import warm_memory
+
+from peers.install import go_driver
+from peers.loads import SECONDS, WARM_UP_SECONDS, Load
+from peers.servers import Servers, running
+from peers.system import Result, read_cold, with_steal
+
+# Go programs collect garbage less often with these, and there is memory to spare.
+GO_MEMORY = ["GOGC=800", "GOMEMLIMIT=4GiB"]
+
+Job = Mapping[str, object]
+Tuning = Mapping[str, Job]  # By the name of a load, or of its reading back.
+
+
+@dataclass
+class Driver:
+    process: subprocess.Popen[str]
+    servers: Servers
+    logs: int = 0
+
+    def ask(self, op: str, job: Job) -> Result:
+        assert self.process.stdin
+        assert self.process.stdout
+        words = (f"{key}={value}" for key, value in job.items() if value is not None)
+        print(f"op={op}", *words, file=self.process.stdin, flush=True)
+        answer = self.process.stdout.readline()
+        if not answer:
+            raise RuntimeError(f"the driver failed to {op}: {job}")
+        result: Result = json.loads(answer)
+        return result
+
+    def measure(self, load: Load, tuning: Tuning) -> Iterator[tuple[str, Result]]:
+        self.logs += 1
+        job = {
+            "log": f"log{self.logs}",
+            "size": load.size,
+            "clients": load.clients,
+            "in_flight": load.in_flight,
+            "rate": load.rate,
+            "warm_up": WARM_UP_SECONDS,
+            "seconds": SECONDS,
+            **tuning[load.name],
+        }
+        os.sync()
+        warm_memory(int(float(str(job.get("memory_gib", 1))) * 2**30))
+        result = with_steal(lambda: self.ask("append", job))
+        stored = result.pop("stored", 0)
+        yield load.name, result
+        if load.read_back:
+            job |= {"stored": int(stored), **tuning[load.read_back]}
+            data, pids, size = self.servers.data, self.servers.pids, stored * load.size
+            yield load.read_back, read_cold(data, pids, size, lambda: self.ask("read", job))
+        self.ask("drop", job)
+
+
+@contextmanager
+def driving(servers: Servers, command: Sequence[object]) -> Iterator[Driver]:
+    pipe = subprocess.PIPE
+    with running([*command, *servers.addresses], stdin=pipe, stdout=pipe) as process:
+        yield Driver(process, servers)
+
+
+@contextmanager
+def driving_in_go(servers: Servers, peer: str) -> Iterator[Driver]:
+    with driving(servers, ["env", *GO_MEMORY, go_driver(), peer]) as driver:
+        yield driver

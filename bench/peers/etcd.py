@@ -1,0 +1,73 @@
+"""etcd: its servers and its tuning."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from suite import Setting
+
+from peers.driver import GO_MEMORY, Driver, Tuning, driving_in_go
+from peers.install import go_driver, go_program, go_version
+from peers.loads import Load
+from peers.servers import HOST, NODES, client_port, cluster_port, three_servers
+from peers.system import Product, Result, System
+
+SERVER = "go.etcd.io/etcd/server/v3"
+SYSTEM = System("etcd", "etcd", "synced on 2 of 3", syncs=True)
+
+OPTIONS = [
+    "--max-txn-ops=10000",
+    f"--max-request-bytes={10 << 20}",
+    f"--quota-backend-bytes={8 << 30}",
+    "--log-level=error",
+]
+
+TUNING: Tuning = {
+    "append-128": {"lanes": 4, "batch": 1000},
+    "append-4k": {"lanes": 4, "batch": 100},
+    "read-128": {"lanes": 2, "batch": 2000},
+    "read-4k": {"lanes": 2, "batch": 250},
+    "steady": {"lanes": 2, "batch": 1000},
+    "single": {"lanes": 1, "batch": 1},
+    "shared": {"lanes": 2, "batch": 500},
+    "separate": {"lanes": 1, "batch": 1},
+}
+
+
+def install() -> str:
+    go_driver()
+    go_program("etcd", SERVER)
+    return f"etcd {go_version(SERVER)} with its own client"
+
+
+@contextmanager
+def start(setting: Setting) -> Iterator[Driver]:
+    members = [f"http://{HOST}:{cluster_port(setting, node)}" for node in NODES]
+
+    def command(node: int, home: Path) -> list[object]:
+        clients = f"http://{HOST}:{client_port(setting, node)}"
+        return [
+            *("env", *GO_MEMORY, go_program("etcd", SERVER), *OPTIONS),
+            f"--name={node}",
+            f"--data-dir={home}/data",
+            f"--listen-client-urls={clients}",
+            f"--advertise-client-urls={clients}",
+            f"--listen-peer-urls={members[node]}",
+            f"--initial-advertise-peer-urls={members[node]}",
+            "--initial-cluster=" + ",".join(f"{other}={members[other]}" for other in NODES),
+        ]
+
+    with three_servers(setting, command) as servers, driving_in_go(servers, "etcd") as driver:
+        yield driver
+
+
+def measure(
+    setting: Setting, _: list[System], loads: list[Load]
+) -> Iterator[tuple[System, str, Result]]:
+    for load in loads:
+        with start(setting) as driver:
+            for name, result in driver.measure(load, TUNING):
+                yield SYSTEM, name, result
+
+
+PRODUCT = Product([SYSTEM], install, measure)

@@ -1,0 +1,29 @@
+"""The loads that every system is given."""
+
+from dataclasses import dataclass
+
+SECONDS = 3
+WARM_UP_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Load:
+    name: str
+    size: int = 128
+    clients: int = 1
+    in_flight: int | None = None  # For each client. None is as many as the system likes.
+    rate: int | None = None  # Records a second, in an open loop with one follower.
+    read_back: str | None = None  # The name under which reading the result is reported.
+
+
+LOADS = {
+    load.name: load
+    for load in (
+        Load("append-128", read_back="read-128"),
+        Load("append-4k", size=4096, read_back="read-4k"),
+        Load("steady", rate=50_000),
+        Load("single", in_flight=1),
+        Load("shared", in_flight=1000),
+        Load("separate", clients=1000, in_flight=1),
+    )
+}

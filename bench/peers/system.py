@@ -1,0 +1,46 @@
+"""What the comparison needs from a system, and the steps that all systems share."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from machine import Steal, evict, proc_field
+from suite import Setting
+
+from peers.loads import Load
+
+Result = dict[str, float]
+
+
+@dataclass(frozen=True)
+class System:
+    name: str
+    title: str
+    durability: str  # What holds of a record when its append is answered.
+    syncs: bool
+
+
+@dataclass(frozen=True)
+class Product:
+    """Systems that differ only in their settings."""
+
+    systems: list[System]
+    install: Callable[[], str]  # Returns the versions. Does nothing the second time.
+    # Yields each system, the name of a load or of its reading back, and the figures.
+    measure: Callable[[Setting, list[System], list[Load]], Iterator[tuple[System, str, Result]]]
+
+
+def with_steal(measure: Callable[[], Result]) -> Result:
+    steal = Steal()
+    return measure() | {"steal_percent": steal.percent()}
+
+
+def read_cold(data: Path, pids: list[int], size: float, read: Callable[[], Result]) -> Result:
+    """Reads `size` bytes of records, and notes how much the servers fetched from the disk."""
+
+    def fetched() -> int:
+        return sum(proc_field(pid, "io", "read_bytes") for pid in pids)
+
+    evict(data)
+    before = fetched()
+    return with_steal(read) | {"from_disk_percent": 100 * (fetched() - before) / size}

@@ -1,0 +1,79 @@
+"""Valkey streams: a primary, two replicas, and the tuning."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from suite import Setting
+
+from peers.driver import Driver, Tuning, driving_in_go
+from peers.install import PEERS, go_driver, go_version, run, tool
+from peers.loads import Load
+from peers.servers import HOST, client_port, three_servers
+from peers.system import Product, Result, System
+
+VERSION = "9.1.0"
+PREFIX = PEERS / f"valkey-{VERSION}"
+SERVER = PREFIX / "bin/valkey-server"
+SYSTEM = System("valkey", "Valkey streams, syncing", "synced on 2 of 3", syncs=True)
+
+CONFIG = f"""
+bind {HOST}
+appendonly yes
+appendfsync always
+save ""
+auto-aof-rewrite-percentage 0
+client-output-buffer-limit replica 0 0 0
+repl-diskless-sync-delay 0
+"""
+
+TUNING: Tuning = {
+    "append-128": {"lanes": 4, "batch": 1000},
+    "append-4k": {"lanes": 4, "batch": 250},
+    "read-128": {"lanes": 2, "batch": 1000},
+    "read-4k": {"lanes": 2, "batch": 100},
+    "steady": {"lanes": 2, "batch": 1000},
+    "single": {"lanes": 1, "batch": 1},
+    "shared": {"lanes": 2, "batch": 500},
+    "separate": {"lanes": 1, "batch": 1},
+}
+
+
+def install() -> str:
+    go_driver()
+    if not SERVER.exists():
+        micromamba = tool("micromamba", "to fetch Valkey from conda-forge")
+        run(
+            micromamba,
+            "create",
+            "-y",
+            "-p",
+            PREFIX,
+            "-c",
+            "conda-forge",
+            f"valkey-server={VERSION}",
+        )
+    return f"Valkey {VERSION} with valkey-go {go_version('github.com/valkey-io/valkey-go')}"
+
+
+@contextmanager
+def start(setting: Setting) -> Iterator[Driver]:
+    def command(node: int, home: Path) -> list[object]:
+        (home / "valkey.conf").write_text(CONFIG)
+        role = ["--replicaof", HOST, client_port(setting, 0)] if node > 0 else []
+        return [SERVER, "valkey.conf", "--port", client_port(setting, node), *role]
+
+    with three_servers(setting, command) as servers, driving_in_go(servers, "valkey") as driver:
+        yield driver
+
+
+def measure(
+    setting: Setting, _: list[System], loads: list[Load]
+) -> Iterator[tuple[System, str, Result]]:
+    with start(setting) as driver:
+        for load in loads:
+            for name, result in driver.measure(load, TUNING):
+                yield SYSTEM, name, result
+
+
+PRODUCT = Product([SYSTEM], install, measure)

@@ -1,0 +1,27 @@
+"""What a suite is: a function that measures once, and yields named figures. run.py lists them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+MB = 1e6
+
+Figures = Iterator[tuple[str, float]]
+Rounds = dict[str, list[float]]  # Each figure's values, in the order measured.
+
+
+@dataclass
+class Setting:
+    directory: Path  # For data, on the disk to test. Deleted after the last round.
+    port: int  # The first of 100 that are free.
+    output: Path  # For tables and plots.
+    systems: list[str]
+    loads: list[str]
+
+
+@dataclass
+class Suite:
+    measure: Callable[[Setting], Figures]
+    # Writes files from all the rounds, in place of the plain list of figures.
+    report: Callable[[Setting, Rounds], None] | None = None
+    is_default: bool = True

@@ -49,6 +49,7 @@ def parse_arguments() -> argparse.Namespace:
     for option, names in (("--systems", compare.SYSTEMS), ("--loads", LOADS)):
         text = f"for peers, some of: {', '.join(names)}"
         parser.add_argument(option, type=some_of(names), default=list(names), help=text)
+    parser.add_argument("--jvm-warm-up", type=float, default=100, help="seconds, once, for Kafka")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--directory", type=Path, default=Path("build"), help="on the disk to test")
     parser.add_argument("--output", type=Path, default=Path("build/bench"), help="for the results")
@@ -81,12 +82,13 @@ def main() -> None:
     results: dict[str, Rounds] = {name: {} for name in args.suites}
     with tempfile.TemporaryDirectory(prefix="bench-", dir=args.directory) as directory:
         data = Path(directory).resolve()
-        setting = Setting(data, args.port, args.output, args.systems, args.loads)
-        for number in range(args.rounds):
-            start = time.monotonic()
-            for name, rounds in results.items():
-                run_round(setting, name, rounds)
-            print(f"round {number + 1} of {args.rounds}: {time.monotonic() - start:.0f} s")
+        setting = Setting(data, args.port, args.output, args.systems, args.loads, args.jvm_warm_up)
+        with setting.lasting:
+            for number in range(args.rounds):
+                start = time.monotonic()
+                for name, rounds in results.items():
+                    run_round(setting, name, rounds)
+                print(f"round {number + 1} of {args.rounds}: {time.monotonic() - start:.0f} s")
         for name, rounds in results.items():
             if write := SUITES[name].report:
                 write(setting, rounds)

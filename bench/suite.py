@@ -1,7 +1,8 @@
 """What a suite is: a function that measures once, and yields named figures. run.py lists them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 
 MB = 1e6
@@ -10,13 +11,15 @@ Figures = Iterator[tuple[str, float]]
 Rounds = dict[str, list[float]]  # Each figure's values, in the order measured.
 
 
-@dataclass
+@dataclass(eq=False)
 class Setting:
     directory: Path  # For data, on the disk to test. Deleted after the last round.
     port: int  # The first of 100 that are free.
     output: Path  # For tables and plots.
     systems: list[str]
     loads: list[str]
+    jvm_warm_up: float = 0
+    lasting: ExitStack = field(default_factory=ExitStack)  # Closed after the last round.
 
 
 @dataclass

@@ -1,7 +1,8 @@
 """Talks to a driver: a program that puts loads on a peer through the peer's own client.
 
 A job is a line of KEY=VALUE words, and its answer is a line of JSON. Every job has `log`, `size`,
-and the peer's tuning, which its driver interprets.
+and the peer's tuning, which its driver interprets. The tuning's `memory_gib` is used here: it is
+how much memory the load is expected to take, page cache included.
 
 op=append  Creates the log, and appends for `warm_up` and then `seconds`, with the `clients`,
            `in_flight` and `rate` of a Load. Answers as `cutlog bench append --json` does; a closed
@@ -47,6 +48,10 @@ class Driver:
             raise RuntimeError(f"the driver failed to {op}: {job}")
         result: Result = json.loads(answer)
         return result
+
+    def signal_all(self, number: int) -> None:
+        for pid in (*self.servers.pids, self.process.pid):
+            os.kill(pid, number)
 
     def measure(self, load: Load, tuning: Tuning) -> Iterator[tuple[str, Result]]:
         self.logs += 1

@@ -23,9 +23,9 @@ OPTIONS = [
 ]
 
 TUNING: Tuning = {
-    "append-128": {"lanes": 4, "batch": 1000},
-    "append-4k": {"lanes": 4, "batch": 100},
-    "read-128": {"lanes": 2, "batch": 2000},
+    "append-128": {"lanes": 4, "batch": 1000, "memory_gib": 2},
+    "append-4k": {"lanes": 8, "batch": 250, "memory_gib": 4},
+    "read-128": {"lanes": 4, "batch": 10_000},
     "read-4k": {"lanes": 2, "batch": 250},
     "steady": {"lanes": 2, "batch": 1000},
     "single": {"lanes": 1, "batch": 1},

@@ -1,7 +1,11 @@
 """Apache Kafka: its brokers and its tuning. Syncing is a topic's setting, so one cluster serves."""
 
 import base64
+import dataclasses
+import functools
+import itertools
 import shutil
+import signal
 import time
 import uuid
 from collections.abc import Iterator
@@ -25,6 +29,7 @@ DEFAULT = System("kafka", "Kafka", "written on 3 of 3, not synced", syncs=False)
 SYNCING = System("kafka-sync", "Kafka, syncing", "synced on 3 of 3", syncs=True)
 
 MIB = 1 << 20
+HOUR_MS = 3_600_000
 JVM = ["-Xms1g", "-Xmx1g", "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages"]
 
 BROKER: dict[str, object] = {
@@ -40,6 +45,9 @@ BROKER: dict[str, object] = {
     "replica.socket.receive.buffer.bytes": -1,
     "socket.listen.backlog.size": 1024,
     "log.segment.delete.delay.ms": 500,  # Also the period of a timer, which would spin at 0.
+    # The brokers are frozen while other systems run, and must not take that for a failure.
+    "broker.session.timeout.ms": HOUR_MS,
+    "controller.quorum.fetch.timeout.ms": HOUR_MS,
     "log.initial.task.delay.ms": 0,
     "log.cleaner.dedupe.buffer.size": 2 * MIB,
 }
@@ -47,6 +55,7 @@ BROKER: dict[str, object] = {
 CLIENT: Job = {
     "partitions": 1,
     "producer.acks": "all",
+    "producer.enable.idempotence": "false",
     "producer.linger.ms": 0,
     "producer.max.request.size": 16 * MIB,
     "producer.send.buffer.bytes": -1,
@@ -54,13 +63,17 @@ CLIENT: Job = {
     "consumer.max.poll.records": 10_000,
     "consumer.fetch.max.wait.ms": 100,
 }
-BULK: Job = {"producer.batch.size": MIB, "producer.linger.ms": 5}
+BULK = {"partitions": 3, "producer.batch.size": MIB, "producer.linger.ms": 5}
 TUNING: Tuning = {
-    "append-128": BULK,
-    "append-4k": BULK,
+    "append-128": BULK | {"clients": 2, "memory_gib": 5},
+    "append-4k": BULK | {"memory_gib": 9},
     "read-128": {},
     "read-4k": {},
-    "steady": {"producer.batch.size": 64 << 10},
+    "steady": {
+        "producer.batch.size": 64 << 10,
+        "producer.linger.ms": 1,
+        "producer.max.in.flight.requests.per.connection": 1,
+    },
     "single": {},
     "shared": {"producer.batch.size": 256 << 10},
     "separate": {"producer.batch.size": 256},
@@ -130,14 +143,36 @@ def run_load(driver: Driver, system: System, load: Load, extra: Job) -> list[tup
     return results
 
 
+def warm_up(driver: Driver, seconds: float, systems: list[System], loads: list[Load]) -> None:
+    print(f"Warming Kafka's JVMs for {seconds:.0f} s", flush=True)
+    deadline = time.monotonic() + seconds
+    for system, load in itertools.cycle(itertools.product(systems, loads)):
+        if time.monotonic() >= deadline:
+            return
+        run_load(driver, system, load, {"memory_gib": 0.1})
+
+
+@functools.cache
+def lasting_cluster(setting: Setting) -> Driver:
+    """On ports and in a directory of its own, since other systems run during its life."""
+    own = dataclasses.replace(
+        setting, directory=setting.directory / "kafka", port=setting.port + 20
+    )
+    return setting.lasting.enter_context(start(own))
+
+
 def measure(
     setting: Setting, systems: list[System], loads: list[Load]
 ) -> Iterator[tuple[System, str, Result]]:
-    with start(setting) as driver:
-        for load in loads:
-            for system in systems:
-                for name, result in run_load(driver, system, load, {}):
-                    yield system, name, result
+    """The JVMs take minutes to compile their hot code, so they last from round to round, frozen."""
+    driver = lasting_cluster(setting)
+    driver.signal_all(signal.SIGCONT)
+    if driver.logs == 0:
+        warm_up(driver, setting.jvm_warm_up, systems, loads)
+    for load, system in itertools.product(loads, systems):
+        for name, result in run_load(driver, system, load, {}):
+            yield system, name, result
+    driver.signal_all(signal.SIGSTOP)
 
 
 PRODUCT = Product([DEFAULT, SYNCING], install, measure)

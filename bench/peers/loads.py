@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 SECONDS = 3
-WARM_UP_SECONDS = 1
+WARM_UP_SECONDS = 0.5
 
 
 @dataclass(frozen=True)

@@ -19,13 +19,13 @@ SYNCING = System("nats-sync", "NATS JetStream, syncing", "synced on 2 of 3", syn
 
 FAST = {"publish": "fast", "flow": 500, "flows": 16}
 TUNING: Tuning = {
-    "append-128": FAST | {"lanes": 1, "batch": 50_000},
-    "append-4k": FAST | {"lanes": 1, "batch": 4000, "flows": 4},
-    "read-128": {"consumer": "push", "lanes": 1},
-    "read-4k": {"consumer": "push", "lanes": 1},
-    "steady": {"publish": "async", "lanes": 64, "batch": 1000},
+    "append-128": FAST | {"lanes": 1, "batch": 50_000, "memory_gib": 2},
+    "append-4k": FAST | {"lanes": 1, "batch": 4000, "flows": 4, "memory_gib": 5},
+    "read-128": {"lanes": 1},
+    "read-4k": {"lanes": 1},
+    "steady": {"publish": "async", "lanes": 2, "batch": 1000},
     "single": {"publish": "sync", "lanes": 1, "batch": 1},
-    "shared": FAST | {"lanes": 2, "batch": 500},
+    "shared": FAST | {"lanes": 1, "batch": 1000},
     "separate": {"publish": "sync", "lanes": 1, "batch": 1},
 }
 

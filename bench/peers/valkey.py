@@ -28,13 +28,14 @@ repl-diskless-sync-delay 0
 """
 
 TUNING: Tuning = {
-    "append-128": {"lanes": 4, "batch": 1000},
-    "append-4k": {"lanes": 4, "batch": 250},
-    "read-128": {"lanes": 2, "batch": 1000},
-    "read-4k": {"lanes": 2, "batch": 100},
+    # The server reads 16 KiB from each connection between syncs, so many make a sync go further.
+    "append-128": {"lanes": 16, "batch": 1000, "memory_gib": 2},
+    "append-4k": {"lanes": 64, "batch": 16, "memory_gib": 6},
+    "read-128": {"lanes": 2, "batch": 5000},
+    "read-4k": {"lanes": 2, "batch": 500},
     "steady": {"lanes": 2, "batch": 1000},
     "single": {"lanes": 1, "batch": 1},
-    "shared": {"lanes": 2, "batch": 500},
+    "shared": {"lanes": 10, "batch": 100},
     "separate": {"lanes": 1, "batch": 1},
 }
 

@@ -28,7 +28,7 @@ func newNats(addresses []string) peer {
 func (p *natsPeer) create(j job) {
 	config := jetstream.StreamConfig{
 		Name: j["log"], Replicas: 3, Storage: jetstream.FileStorage,
-		AllowBatchPublish: j["publish"] == "fast", AllowAtomicPublish: j["publish"] == "atomic",
+		AllowBatchPublish: j["publish"] == "fast",
 	}
 	await(func() error {
 		// A request sent before the cluster has a leader is never answered.
@@ -60,8 +60,7 @@ func (p *natsPeer) connect(j job) client {
 
 func (c *natsClient) lane() func([][]byte) {
 	return map[string]func([][]byte){
-		"sync": c.publishSync, "async": c.publishAsync,
-		"fast": c.publishFast, "atomic": c.publishAtomic,
+		"sync": c.publishSync, "async": c.publishAsync, "fast": c.publishFast,
 	}[c.job["publish"]]
 }
 
@@ -95,19 +94,7 @@ func (c *natsClient) publishFast(records [][]byte) {
 	for _, record := range records[:last] {
 		must(batch.Add(subject, record))
 	}
-	checkWhole(must(batch.Commit(context.Background(), subject, records[last])), records)
-}
-
-func (c *natsClient) publishAtomic(records [][]byte) {
-	batch := must(jetstreamext.NewBatchPublisher(c.js, jetstreamext.BatchFlowControl{}))
-	subject, last := c.job["log"], len(records)-1
-	for _, record := range records[:last] {
-		check(batch.Add(subject, record))
-	}
-	checkWhole(must(batch.Commit(context.Background(), subject, records[last])), records)
-}
-
-func checkWhole(ack *jetstreamext.BatchAck, records [][]byte) {
+	ack := must(batch.Commit(context.Background(), subject, records[last]))
 	if int(ack.BatchSize) != len(records) {
 		log.Panicf("%d records of %d were stored", ack.BatchSize, len(records))
 	}
@@ -129,24 +116,15 @@ func (c *natsClient) follow(visit func([]byte)) {
 func (c *natsClient) read(part, parts int, visit func([]byte)) {
 	next, end := share(c.count("stored"), part, parts)
 	done := make(chan struct{})
-	handle := func(data []byte) {
+	subscription := c.subscribe(next, func(message *nats.Msg) {
 		if next++; next <= end {
-			visit(data)
+			visit(message.Data)
 		}
 		if next == end {
 			close(done)
 		}
-	}
-	if c.job["consumer"] == "push" {
-		defer c.subscribe(next, func(message *nats.Msg) { handle(message.Data) }).Unsubscribe()
-	} else {
-		consumer := must(c.js.OrderedConsumer(context.Background(), c.job["log"],
-			jetstream.OrderedConsumerConfig{
-				DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: uint64(next + 1),
-			}))
-		defer must(consumer.Consume(func(message jetstream.Msg) { handle(message.Data()) },
-			jetstream.PullMaxMessages(c.count("batch")))).Stop()
-	}
+	})
+	defer subscription.Unsubscribe()
 	select {
 	case <-done:
 	case <-time.After(patience):

@@ -66,7 +66,7 @@ CLIENT: Job = {
 BULK = {"partitions": 3, "producer.batch.size": MIB, "producer.linger.ms": 5}
 TUNING: Tuning = {
     "append-128": BULK | {"clients": 2, "memory_gib": 5},
-    "append-4k": BULK | {"memory_gib": 9},
+    "append-4k": BULK | {"producer.batch.size": 2 * MIB, "memory_gib": 10},
     "read-128": {},
     "read-4k": {},
     "steady": {

@@ -16,7 +16,7 @@ add_project_arguments('-DCUTLOG_VERSION="@0@"'.format(meson.project_version()),
 threads = dependency('threads')
 isal = dependency('libisal')
 unistring = cc.find_library('unistring')
-nng = cc.find_library('nng')
+maths = cc.find_library('m')
 rocksdb = dependency('rocksdb')
 confuse = dependency('libconfuse')
 jansson = dependency('jansson')
@@ -28,9 +28,10 @@ subdir('wire')
 client_sources = files(
   'base/buffer.c', 'base/check.c', 'base/checksum.c', 'base/error.c', 'base/memory.c',
   'base/sort.c', 'base/vector.c',
-  'wire/address.c', 'wire/batch.c', 'wire/frame.c', 'wire/greeting.c', 'wire/layout.c',
+  'wire/address.c', 'wire/batch.c',
+  'wire/frame.c', 'wire/greeting.c', 'wire/layout.c',
   'wire/layout_message.c', 'wire/link.c', 'wire/message.cc', 'wire/names.c', 'wire/network.c',
-  'runtime/system.c',
+  'runtime/system.c', 'runtime/tcp.c',
   'client/admin.c', 'client/append.c', 'client/census.c', 'client/claims.c', 'client/client.c',
   'client/consumer.c', 'client/control.c', 'client/membership.c', 'client/producer.c',
   'client/read.c', 'client/reader_merge.c', 'client/reader_streams.c', 'client/routing.c',
@@ -44,7 +45,8 @@ role_sources = files(
   'paxos/acceptor.c', 'paxos/election.c', 'paxos/leader.c', 'paxos/log.c', 'paxos/paxos.c',
   'paxos/voters.c',
   'ordering/bookmarks.c', 'ordering/callers.c', 'ordering/catalogue.c', 'ordering/claims.c',
-  'ordering/excerpt.c', 'ordering/lobby.c', 'ordering/node_changes.c', 'ordering/ordering.c',
+  'ordering/cuts.c', 'ordering/excerpt.c', 'ordering/history.c',
+  'ordering/lobby.c', 'ordering/node_changes.c', 'ordering/ordering.c',
   'ordering/registry.c', 'ordering/segments.c', 'ordering/shard_changes.c', 'ordering/snapshot.c',
   'ordering/trims.c',
   'aggregator/aggregator.c', 'aggregator/tally.c',
@@ -60,19 +62,25 @@ role_sources = files(
 )
 
 program_sources = files(
-  'runtime/nng_transport.c', 'runtime/posix_disk.c', 'runtime/process.c', 'runtime/rocks_kv.c',
-  'cli/advice.c', 'cli/append.c', 'cli/append_load.c',
-  'cli/bench_append.c', 'cli/bench_failover.c', 'cli/cluster.c',
-  'cli/command.c', 'cli/config.c', 'cli/config_file.c', 'cli/config_source.c', 'cli/consumer.c',
-  'cli/dev.c', 'cli/dev_run.c', 'cli/histogram.c', 'cli/identity.c', 'cli/init.c', 'cli/listing.c',
-  'cli/main.c', 'cli/node_change.c', 'cli/node_join.c', 'cli/read.c', 'cli/record_json.c',
-  'cli/scratch_cluster.c', 'cli/serve.c', 'cli/shard.c', 'cli/status.c', 'cli/steady_load.c',
-  'cli/supervisor.c', 'cli/trim.c', 'cli/units.c',
+  'runtime/poller.c', 'runtime/posix_disk.c', 'runtime/process.c', 'runtime/rocks_kv.c',
+  'cli/advice.c', 'cli/append.c', 'cli/cluster.c', 'cli/command.c', 'cli/config.c',
+  'cli/config_file.c', 'cli/config_source.c', 'cli/consumer.c', 'cli/dev.c', 'cli/dev_run.c',
+  'cli/identity.c', 'cli/init.c', 'cli/listing.c', 'cli/main.c', 'cli/node_change.c',
+  'cli/node_join.c', 'cli/read.c', 'cli/record_json.c', 'cli/serve.c', 'cli/shard.c',
+  'cli/status.c', 'cli/supervisor.c', 'cli/trim.c', 'cli/units.c',
+  'cli/bench/append.c', 'cli/bench/append_load.c', 'cli/bench/cuts.c', 'cli/bench/cuts_output.c',
+  'cli/bench/cuts_run.c', 'cli/bench/cuts_tree.c', 'cli/bench/emulator.c', 'cli/bench/enrolment.c',
+  'cli/bench/failover.c', 'cli/bench/histogram.c', 'cli/bench/ledger.c', 'cli/bench/plot.c',
+  'cli/bench/scratch_cluster.c', 'cli/bench/sequencer.c', 'cli/bench/steady_load.c',
 )
+
+# Its loops gain much from unrolling, which link-time optimisation would forget.
+columns = static_library('columns', 'wire/columns.c', c_args: '-funroll-loops', pic: true,
+  override_options: 'b_lto=false')
 
 client_dependencies = [threads, isal, unistring]
 client = static_library('client', client_sources, schema_header,
-  dependencies: client_dependencies, pic: true)
+  link_whole: columns, dependencies: client_dependencies, pic: true)
 roles = static_library('roles', role_sources)
 internals = declare_dependency(link_with: [roles, client], include_directories: '.',
   dependencies: client_dependencies)
@@ -85,7 +93,7 @@ install_headers('client/cutlog.h')
 import('pkgconfig').generate(library, description: 'Client for the cutlog shared log')
 
 cutlog = executable('cutlog', program_sources,
-  dependencies: [internals, nng, rocksdb, confuse, jansson, mbedcrypto], install: true)
+  dependencies: [internals, maths, rocksdb, confuse, jansson, mbedcrypto], install: true)
 
 hello = executable('hello', 'examples/hello.c', dependencies: libcutlog)
 

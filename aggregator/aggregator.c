@@ -8,16 +8,16 @@
 /* Beyond this, reports merge and wait, and runs are dropped for the server to fetch later. */
 #define BACKLOG_MAX (4 * MIB)
 
+struct shard_range {
+    uint32_t first, end;
+    uint8_t column;
+};
+
 struct child {
     struct aggregator *aggregator;
     struct connection *connection;
-    struct excerpt share; /* Its part of what is being distributed. */
+    VECTOR(struct shard_range) ranges; /* Those that it reports for, ascending. */
     struct child *prev, *next;
-};
-
-/* Who last reported in each of a shard's columns. */
-struct route {
-    struct child *children[COLUMN_MERGED + 1];
 };
 
 struct aggregator {
@@ -26,8 +26,9 @@ struct aggregator {
     struct ordering *ordering; /* A root's parent. */
     struct link parent;        /* Any other's. */
     struct tally tally;
-    VECTOR(struct route) routes; /* By shard. */
+
     struct child *children;
+    struct excerpt share; /* Scratch space: a child's part of what is being distributed. */
 };
 
 void aggregator_link_route(struct link *link, uint32_t aggregator)
@@ -64,18 +65,49 @@ static bool is_on_route(const struct aggregator *aggregator, const struct shard_
     return part->column < layout->copies && shard->servers[part->column] == child;
 }
 
-static void route_to(struct child *child, const struct shard_report *part)
+static bool covers(const struct shard_range *range, const struct shard_report *part)
+{
+    return range->first <= part->shard && part->shard < range->end && range->column == part->column;
+}
+
+static const struct shard_range *range_of(const struct child *child,
+                                          const struct shard_report *part)
+{
+    size_t at = vector_search(&child->ranges, range, range->end <= part->shard);
+    bool found = at < child->ranges.count && covers(&child->ranges.items[at], part);
+    return found ? &child->ranges.items[at] : NULL;
+}
+
+static void add_route(struct child *child, const struct shard_report *part)
 {
     struct aggregator *aggregator = child->aggregator;
-    struct child **route = &aggregator->routes.items[part->shard].children[part->column];
-    if (*route == child)
-        return;
     /* The reporter has dialled again, and what is left in its old connection is stale. */
-    if (*route)
-        connection_close((*route)->connection);
-    *route = child;
+    struct child *other;
+    DL_FOREACH (aggregator->children, other)
+        if (other->connection->peer == child->connection->peer && range_of(other, part))
+            connection_close(other->connection);
+
+    size_t at = vector_search(&child->ranges, range, range->end <= part->shard);
+    struct shard_range *before = at > 0 ? &child->ranges.items[at - 1] : NULL;
+    if (before && before->end == part->shard && before->column == part->column)
+        before->end++;
+    else
+        vector_insert(&child->ranges, at,
+                      (struct shard_range){part->shard, part->shard + 1, part->column});
     if (aggregator->ordering)
         ordering_announce(aggregator->ordering);
+}
+
+/* False if the part is not this child's to report. */
+static bool find_route(struct child *child, const struct shard_report *part,
+                       struct shard_range *range)
+{
+    if (!range_of(child, part) && is_on_route(child->aggregator, part, child->connection->peer))
+        add_route(child, part);
+    const struct shard_range *found = range_of(child, part);
+    if (found)
+        *range = *found;
+    return found != NULL;
 }
 
 static void on_report(void *owner, struct connection *connection, const struct message *message,
@@ -85,31 +117,28 @@ static void on_report(void *owner, struct connection *connection, const struct m
     struct child *child = owner;
     struct aggregator *aggregator = child->aggregator;
     const struct msg_report *report = &message->report;
-    if (message->type != MSG_REPORT || !report_is_well_formed(report, aggregator->routes.count)) {
+    if (message->type != MSG_REPORT ||
+        !report_is_well_formed(report, aggregator->tally.shards.count)) {
         connection_refuse_unexpected(connection);
         return;
     }
-    size_t first = 0;
+    struct shard_range range = {0};
+    const struct segment_count *counts = report->counts.items;
     vector_each (part, &report->shards) {
-        if (is_on_route(aggregator, part, connection->peer) &&
-            tally_add(&aggregator->tally, part,
-                      part->segments ? report->counts.items + first : NULL))
-            route_to(child, part);
-        first += part->segments;
+        if (covers(&range, part) || find_route(child, part, &range))
+            tally_add(&aggregator->tally, part, counts);
+        if (part->segments > 0)
+            counts += part->segments;
     }
 }
 
 static void on_child_closed(void *owner, struct connection *connection)
 {
-    (void)connection;
     struct child *child = owner;
     struct aggregator *aggregator = child->aggregator;
-    vector_each (route, &aggregator->routes)
-        for (size_t column = 0; column <= COLUMN_MERGED; column++)
-            if (route->children[column] == child)
-                route->children[column] = NULL;
+    (void)connection;
     DL_DELETE(aggregator->children, child);
-    excerpt_free(&child->share);
+    vector_free(&child->ranges);
     free(child);
 }
 
@@ -128,33 +157,33 @@ void aggregator_accept(struct aggregator *aggregator, struct connection *connect
     connection_adopt(connection, &handler, child);
 }
 
-static void share_out(struct aggregator *aggregator, const struct msg_ordered *ordered)
+/* The heads and the runs are in the order of their shards. */
+static void add_range(struct excerpt *share, const struct msg_ordered *ordered,
+                      struct shard_range range)
 {
-    vector_each (head, &ordered->heads) {
-        struct child **children = aggregator->routes.items[head->shard].children;
-        for (size_t column = 0; column <= COLUMN_MERGED; column++)
-            if (children[column])
-                vector_push(&children[column]->share.heads, *head);
-    }
-    vector_each (run, &ordered->runs) {
-        struct child **children = aggregator->routes.items[run->shard].children;
-        for (size_t column = 0; column <= COLUMN_MERGED; column++)
-            if (children[column])
-                vector_push(&children[column]->share.runs, *run);
-    }
+    size_t first = vector_search(&ordered->heads, head, head->shard < range.first);
+    size_t end = vector_search(&ordered->heads, head, head->shard < range.end);
+    if (first < end)
+        vector_append(&share->heads, ordered->heads.items + first, end - first);
+    first = vector_search(&ordered->runs, run, run->shard < range.first);
+    end = vector_search(&ordered->runs, run, run->shard < range.end);
+    if (first < end)
+        vector_append(&share->runs, ordered->runs.items + first, end - first);
 }
 
 static void distribute(void *owner, const struct msg_ordered *ordered)
 {
     struct aggregator *aggregator = owner;
-    share_out(aggregator, ordered);
+    struct excerpt *share = &aggregator->share;
     struct child *child;
     DL_FOREACH (aggregator->children, child) {
-        struct excerpt *share = &child->share;
+        vector_each (range, &child->ranges)
+            add_range(share, ordered, *range);
         if (share->heads.count + share->runs.count > 0 &&
             child->connection->outbox.bytes < BACKLOG_MAX)
             connection_send(child->connection,
                             MESSAGE(MSG_ORDERED, .ordered = {.version = ordered->version,
+                                                             .slot = ordered->slot,
                                                              .tail = ordered->tail,
                                                              .heads = SPAN_OF(&share->heads),
                                                              .runs = SPAN_OF(&share->runs)}));
@@ -185,11 +214,11 @@ void aggregator_reconfigure(struct aggregator *aggregator)
     if (aggregator->layout_version == layout->version)
         return;
     aggregator->layout_version = layout->version;
-    tally_free(&aggregator->tally);
-    tally_grow(&aggregator->tally, layout->shards.count);
-    aggregator->routes.count = 0;
-    while (aggregator->routes.count < layout->shards.count)
-        vector_push(&aggregator->routes, (struct route){0});
+    tally_reset(&aggregator->tally, layout->shards.count);
+
+    struct child *child;
+    DL_FOREACH (aggregator->children, child)
+        child->ranges.count = 0;
 }
 
 struct aggregator *aggregator_create_root(struct network *network)
@@ -211,7 +240,8 @@ struct aggregator *aggregator_create_inner(struct network *network)
 void aggregator_destroy(struct aggregator *aggregator)
 {
     tally_free(&aggregator->tally);
-    vector_free(&aggregator->routes);
+
+    excerpt_free(&aggregator->share);
     free(aggregator);
 }
 
@@ -242,9 +272,7 @@ static void disband(void *owner)
     struct child *child;
     DL_FOREACH (aggregator->children, child)
         connection_close(child->connection);
-    size_t shard_count = aggregator->tally.shards.count;
-    tally_free(&aggregator->tally);
-    tally_grow(&aggregator->tally, shard_count);
+    tally_reset(&aggregator->tally, aggregator->tally.shards.count);
 }
 
 struct ordering_tree aggregator_as_tree(struct aggregator *root)

@@ -1,53 +1,111 @@
 #include "aggregator/tally.h"
 
-#include "base/macros.h"
+#include "base/memory.h"
 #include "base/quorum.h"
 
-void tally_grow(struct tally *tally, size_t shard_count)
+enum { WORD_BITS = 64 };
+
+struct row {
+    uint64_t segment, durable;
+    uint64_t counts[COPIES_MAX]; /* By column. */
+};
+
+struct votes {
+    VECTOR(struct row) rows;
+    uint64_t synced[COPIES_MAX];
+};
+
+void tally_reset(struct tally *tally, size_t shard_count)
 {
-    while (tally->shards.count < shard_count)
-        vector_push(&tally->shards, (struct tally_shard){0});
+    tally_free(tally);
+    for (uint32_t shard = 0; shard < shard_count; shard++)
+        vector_push(&tally->shards,
+                    (struct tally_shard){.merged = {.shard = shard, .column = COLUMN_MERGED}});
+    while (tally->news.count * WORD_BITS < shard_count)
+        vector_push(&tally->news, 0);
 }
 
 void tally_free(struct tally *tally)
 {
-    vector_each (shard, &tally->shards)
-        vector_free(&shard->rows);
+    vector_each (shard, &tally->shards) {
+        if (shard->votes)
+            vector_free(&shard->votes->rows);
+        free(shard->votes);
+        vector_free(&shard->counts);
+    }
     vector_free(&tally->shards);
+    vector_free(&tally->news);
     vector_free(&tally->out_shards);
     vector_free(&tally->out_counts);
     tally->has_news = false;
 }
 
-static struct tally_row *row_of(struct tally_shard *shard, uint64_t segment)
+static void note_news(struct tally *tally, uint32_t shard)
 {
-    vector_each (row, &shard->rows)
+    tally->news.items[shard / WORD_BITS] |= UINT64_C(1) << shard % WORD_BITS;
+    tally->has_news = true;
+}
+
+static struct row *row_of(struct votes *votes, uint64_t segment)
+{
+    vector_each (row, &votes->rows)
         if (row->segment == segment)
             return row;
-    vector_push(&shard->rows, (struct tally_row){.segment = segment});
-    return &vector_last(&shard->rows);
+    vector_push(&votes->rows, (struct row){.segment = segment});
+    return &vector_last(&votes->rows);
 }
 
-/* An aggregator has taken the quorum already. */
-static uint64_t agreed(const uint64_t *columns, uint8_t quorum)
+/* Also drops the rows that nobody reports any more. True if a durable count has risen. */
+static bool recount(struct tally_shard *shard, uint8_t quorum)
 {
-    return MAX(quorum_value(columns, COPIES_MAX, quorum), columns[COLUMN_MERGED]);
-}
-
-/* Also drops the rows that nobody reports any more. */
-static void recount(struct tally_shard *shard)
-{
+    struct votes *votes = shard->votes;
+    bool has_risen = false;
     size_t kept = 0;
-    vector_each (row, &shard->rows) {
-        uint64_t durable = agreed(row->counts, shard->quorum);
-        if (durable > row->durable) {
-            row->durable = durable;
-            shard->has_news = true;
-        }
-        if (agreed(row->counts, 1) > 0)
-            shard->rows.items[kept++] = *row;
+    shard->merged.synced = quorum_value(votes->synced, COPIES_MAX, quorum);
+    shard->counts.count = 0;
+    vector_each (row, &votes->rows) {
+        uint64_t durable = quorum_value(row->counts, COPIES_MAX, quorum);
+        has_risen |= durable > row->durable;
+        row->durable = MAX(row->durable, durable);
+        if (quorum_value(row->counts, COPIES_MAX, 1) == 0)
+            continue;
+        vector_push(&shard->counts, (struct segment_count){row->segment, row->durable});
+        votes->rows.items[kept++] = *row;
     }
-    shard->rows.count = kept;
+    votes->rows.count = kept;
+    return has_risen;
+}
+
+static bool take_vote(struct tally_shard *shard, const struct shard_report *part,
+                      const struct segment_count *counts)
+{
+    if (!shard->votes)
+        shard->votes = NEW(struct votes);
+    shard->votes->synced[part->column] = part->synced;
+    vector_each (row, &shard->votes->rows)
+        row->counts[part->column] = 0;
+    for (size_t i = 0; i < part->segments; i++)
+        row_of(shard->votes, counts[i].segment)->counts[part->column] = counts[i].count;
+    /* A shard's first report is news too: the tail comes down the way that it went up. */
+    return recount(shard, part->quorum) || shard->merged.quorum == 0;
+}
+
+/* There are too few for memcpy to be worth its call. */
+static void copy_counts(struct segment_count *to, const struct segment_count *from, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        to[i] = from[i];
+}
+
+static bool take_merged(struct tally_shard *shard, const struct shard_report *part,
+                        const struct segment_count *counts)
+{
+    shard->merged.synced = part->synced;
+    shard->counts.count = 0;
+    vector_reserve(&shard->counts, part->segments);
+    copy_counts(shard->counts.items, counts, part->segments);
+    shard->counts.count = part->segments;
+    return true;
 }
 
 bool tally_add(struct tally *tally, const struct shard_report *part,
@@ -56,25 +114,19 @@ bool tally_add(struct tally *tally, const struct shard_report *part,
     if (part->shard >= tally->shards.count || part->column > COLUMN_MERGED || part->quorum == 0)
         return false;
     struct tally_shard *shard = &tally->shards.items[part->shard];
-    /* A shard's first report is news too: the tail comes down the way that it went up. */
-    shard->has_news |= shard->quorum == 0;
-    shard->quorum = part->quorum;
-    shard->synced[part->column] = part->synced;
-    vector_each (row, &shard->rows)
-        row->counts[part->column] = 0;
-    for (size_t i = 0; i < part->segments; i++)
-        row_of(shard, counts[i].segment)->counts[part->column] = counts[i].count;
-    recount(shard);
-    tally->has_news |= shard->has_news;
+    if (part->column == COLUMN_MERGED ? take_merged(shard, part, counts)
+                                      : take_vote(shard, part, counts))
+        note_news(tally, part->shard);
+    shard->merged.quorum = part->quorum;
+    shard->merged.segments = (uint16_t)shard->counts.count;
     return true;
 }
 
 void tally_repeat(struct tally *tally)
 {
-    vector_each (shard, &tally->shards) {
-        shard->has_news = shard->quorum > 0;
-        tally->has_news |= shard->has_news;
-    }
+    vector_each (shard, &tally->shards)
+        if (shard->merged.quorum > 0)
+            note_news(tally, shard->merged.shard);
 }
 
 bool tally_collect(struct tally *tally, struct msg_report *report)
@@ -83,18 +135,17 @@ bool tally_collect(struct tally *tally, struct msg_report *report)
         return false;
     tally->has_news = false;
     tally->out_shards.count = tally->out_counts.count = 0;
-    vector_each (shard, &tally->shards) {
-        if (!shard->has_news)
-            continue;
-        shard->has_news = false;
-        vector_push(&tally->out_shards,
-                    (struct shard_report){.synced = agreed(shard->synced, shard->quorum),
-                                          .shard = (uint32_t)(shard - tally->shards.items),
-                                          .segments = (uint16_t)shard->rows.count,
-                                          .column = COLUMN_MERGED,
-                                          .quorum = shard->quorum});
-        vector_each (row, &shard->rows)
-            vector_push(&tally->out_counts, (struct segment_count){row->segment, row->durable});
+    for (size_t word = 0; word < tally->news.count; word++) {
+        for (uint64_t bits = tally->news.items[word]; bits; bits &= bits - 1) {
+            const struct tally_shard *shard =
+                &tally->shards.items[word * WORD_BITS + (size_t)__builtin_ctzll(bits)];
+            vector_push(&tally->out_shards, shard->merged);
+            vector_reserve(&tally->out_counts, shard->merged.segments);
+            copy_counts(tally->out_counts.items + tally->out_counts.count, shard->counts.items,
+                        shard->merged.segments);
+            tally->out_counts.count += shard->merged.segments;
+        }
+        tally->news.items[word] = 0;
     }
     *report = (struct msg_report){SPAN_OF(&tally->out_shards), SPAN_OF(&tally->out_counts)};
     return true;

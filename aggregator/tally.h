@@ -2,31 +2,27 @@
  * whenever they connect, and a report says everything about each shard that it names. */
 #pragma once
 
-#include "base/limits.h"
 #include "wire/message.h"
 
-struct tally_row {
-    uint64_t segment;
-    uint64_t counts[COLUMN_MERGED + 1]; /* By column. */
-    uint64_t durable;
-};
+struct votes;
 
+/* A shard is heard of either from its servers, or from one aggregator that has merged them. */
 struct tally_shard {
-    VECTOR(struct tally_row) rows;
-    uint64_t synced[COLUMN_MERGED + 1];
-    uint8_t quorum;
-    bool has_news;
+    struct shard_report merged;
+    VECTOR(struct segment_count) counts; /* The durable ones. */
+    struct votes *votes;                 /* What each server said, if they report here. */
 };
 
 struct tally {
     VECTOR(struct tally_shard) shards;
+    u64_vector news; /* A bit for each shard. */
     bool has_news;
     VECTOR(struct shard_report) out_shards;
     VECTOR(struct segment_count) out_counts;
 };
 
-/* All zero is a tally of no shards. */
-void tally_grow(struct tally *tally, size_t shard_count);
+/* Forgets everything. All zero is a tally of no shards. */
+void tally_reset(struct tally *tally, size_t shard_count);
 void tally_free(struct tally *tally);
 
 /* Takes one shard's part of a well-formed report, with its counts. False, with nothing changed, if

@@ -57,6 +57,8 @@ typedef VECTOR(uint64_t) u64_vector;
 /* Drops the first item. */
 #define vector_shift(v) ((v)->items++, (v)->count--)
 
+/* Empties it, and keeps its memory. */
+#define vector_clear(v) ((v)->items = (__typeof__((v)->items))(v)->space.start, (v)->count = 0)
 #define vector_last(v) ((v)->items[(v)->count - 1])
 
 #define vector_free(v) (free((v)->space.start), memset(v, 0, sizeof *(v)))

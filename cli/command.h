@@ -23,7 +23,8 @@ extern const struct command dev_command, init_command, serve_command, append_com
     trim_command, status_command, node_add_command, node_replace_command, node_drain_command,
     node_remove_command, node_promote_command, node_demote_command, shard_add_command,
     shard_finalize_command, shard_list_command, consumer_list_command, consumer_seek_command,
-    consumer_release_command, consumer_delete_command, bench_append_command, bench_failover_command;
+    consumer_release_command, consumer_delete_command, bench_append_command, bench_cuts_command,
+    bench_failover_command;
 
 /* The one that is running. */
 extern const struct command *current_command;

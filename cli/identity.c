@@ -76,6 +76,8 @@ static bool prepare_directories(struct layout *layout, struct error *error)
         if (!expect_empty(node->directory, error))
             return false;
     vector_each (node, &layout->nodes) {
+        if (layout_is_emulated(layout, (uint32_t)(node - layout->nodes.items)))
+            continue;
         struct posix_disk disk;
         char *absolute = identity_reserve(&disk, node->directory, error);
         if (!absolute)
@@ -116,7 +118,7 @@ bool identity_create_cluster(struct config *config, struct error *error)
     char *shape = config_shape(config);
     bool ok = true;
     for (uint32_t node = 0; ok && node < layout->nodes.count; node++)
-        ok = create_founder(layout, node, shape, error);
+        ok = layout_is_emulated(layout, node) || create_founder(layout, node, shape, error);
     free(shape);
     return ok;
 }

@@ -27,6 +27,7 @@ static const struct command *const commands[] = {
     &consumer_release_command,
     &consumer_delete_command,
     &bench_append_command,
+    &bench_cuts_command,
     &bench_failover_command,
     NULL,
 };

@@ -130,10 +130,12 @@ void census_ask_all(const struct layout *layout, struct census_answer *answers)
     layout_copy(&scratch, layout);
     for (uint32_t id = 0; id < layout->nodes.count; id++) {
         const struct layout_node *node = &layout->nodes.items[id];
-        vector_push(
-            &census.inquiries,
-            (struct inquiry){
-                &census, node->facts.standing < NODE_LOST ? copy_string(node->address) : NULL, id});
+        vector_push(&census.inquiries, (struct inquiry){&census,
+                                                        node->facts.standing < NODE_LOST &&
+                                                                !layout_is_emulated(layout, id)
+                                                            ? copy_string(node->address)
+                                                            : NULL,
+                                                        id});
     }
     take(&census, ASK_PATIENCE);
     vector_each (inquiry, &census.inquiries) {

@@ -3,7 +3,9 @@
 #include "client/routing.h"
 #include "wire/names.h"
 
-/* While fewer batches than this are in flight, a new one goes at once, however small. */
+/* A batch costs the servers much the same whatever its size, so a small one waits for company while
+ * another is in flight: this long at most, and not at all if a thread waits for it and few do. */
+#define LINGER MILLISECOND
 enum { EAGER_BATCHES = 4 };
 
 /* A server this slow to answer may be cut off from the rest. Another is asked. */
@@ -69,6 +71,7 @@ static void close_batch(struct producer *producer)
     vector_push(&producer->queue, *batch);
     *batch = (struct outgoing){0};
     producer->has_new_batch = true;
+    producer->closed_at = producer->network->clock.now;
 }
 
 static void add_completion(struct outgoing *batch, struct completion completion)
@@ -109,6 +112,7 @@ bool producer_append(struct producer *producer, uint32_t shard, const cutlog_rec
     add_completion(batch, completion);
     batch->shard = shard;
     batch->pipelined |= pipelined;
+    batch->is_awaited |= !pipelined;
     batch->weight += weight;
     producer->weight += weight;
     return true;
@@ -316,9 +320,25 @@ static void time_out(struct producer_session *session)
     fail_all(producer, ERROR_UNAVAILABLE);
 }
 
+static bool is_eager(const struct producer *producer)
+{
+    return producer->queue.count < (producer->open.is_awaited ? EAGER_BATCHES : 1);
+}
+
 bool producer_wants_advance(const struct producer *producer)
 {
-    return producer->has_new_batch || producer->queue.count < EAGER_BATCHES;
+    return producer->has_new_batch || is_eager(producer) ||
+           (producer->has_lingered && producer->queue.count < EAGER_BATCHES);
+}
+
+/* Callbacks that are about to run may add to it. */
+static bool is_open_batch_due(struct producer *producer)
+{
+    producer->has_lingered = producer->queue.count > 0 &&
+                             clock_due(&producer->network->clock, producer->closed_at + LINGER);
+    return producer->finished.count == 0 &&
+           (is_eager(producer) ||
+            (producer->has_lingered && producer->queue.count < EAGER_BATCHES));
 }
 
 /* What needs no server's word: a released shard has none, and a refusal has had it. */
@@ -344,7 +364,7 @@ void producer_advance(struct producer *producer)
 {
     struct clock *clock = &producer->network->clock;
     settle(producer);
-    if (producer->queue.count < EAGER_BATCHES)
+    if (is_open_batch_due(producer))
         close_batch(producer);
     producer->has_new_batch = false;
     if (producer->queue.count == 0) {

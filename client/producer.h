@@ -21,7 +21,7 @@ struct outgoing {
     uint32_t shard;                        /* The number that was asked for, or NO_SHARD. */
     VECTOR(struct completion) completions; /* Cover its records, in order. */
     size_t weight;                         /* Against the window. */
-    bool pipelined;
+    bool pipelined, is_awaited;
     uint64_t sequence;
     /* The outcome: */
     enum error_code code;
@@ -52,7 +52,8 @@ struct producer {
     struct outgoing open; /* The batch being built. */
     outgoing_vector queue;
     size_t sent; /* How many of the queue have been sent in the current session. */
-    bool has_new_batch;
+    bool has_new_batch, has_lingered;
+    uint64_t closed_at;
     uint64_t progress_at, attempt_at;
     struct route {
         uint64_t layout_version;

@@ -1,21 +1,18 @@
 #include "client/socket_loop.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "runtime/system.h"
-#include "wire/address.h"
+#include "runtime/tcp.h"
 
-enum { IOV_COUNT_MAX = 64, NOT_WATCHED = -1 };
+enum { NOT_WATCHED = -1 };
 
-struct tcp_socket {
-    struct connection *connection;
-    int fd;
+struct polled {
+    struct tcp tcp;
     int slot; /* In `watched`. */
-    bool is_full;
 };
 
 static struct socket_loop *loop_of(struct transport *transport)
@@ -33,75 +30,31 @@ void socket_loop_ring(struct socket_loop *loop)
 static void dial(struct transport *transport, struct connection *connection, const char *address)
 {
     struct socket_loop *loop = loop_of(transport);
-    struct tcp_socket *tcp = NEW(struct tcp_socket);
-    *tcp = (struct tcp_socket){.connection = connection, .fd = -1, .slot = NOT_WATCHED};
-    connection->socket = tcp;
-    vector_push(&loop->sockets, tcp);
+    struct polled *polled = NEW(struct polled);
+    *polled = (struct polled){tcp_dial(connection, address), NOT_WATCHED};
+    connection->socket = polled;
+    vector_push(&loop->sockets, polled);
     socket_loop_ring(loop);
-
-    struct error error;
-    struct addrinfo *target = address_resolve(address, AI_NUMERICHOST, &error);
-    if (!target) {
-        connection_lost(connection, error.message);
-        return;
-    }
-    int on = 1;
-    tcp->fd = socket(target->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (tcp->fd < 0 || setsockopt(tcp->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) < 0 ||
-        (connect(tcp->fd, target->ai_addr, target->ai_addrlen) < 0 && errno != EINPROGRESS))
-        connection_lost(connection, strerror(errno));
-    freeaddrinfo(target);
 }
 
 static void pump(struct transport *transport, struct connection *connection)
 {
-    struct tcp_socket *tcp = connection->socket;
-    struct iovec iov[IOV_COUNT_MAX];
-    struct msghdr header = {.msg_iov = iov,
-                            .msg_iovlen = outbox_peek(&connection->outbox, iov, LENGTH(iov))};
-    if (tcp->is_full || header.msg_iovlen == 0)
-        return;
-    ssize_t sent = sendmsg(tcp->fd, &header, MSG_NOSIGNAL);
-    if (sent >= 0) {
-        connection_sent(connection, (size_t)sent);
-    } else if (errno == EAGAIN) {
-        tcp->is_full = true;
+    struct tcp *tcp = &((struct polled *)connection->socket)->tcp;
+    bool was_full = tcp->is_full;
+    tcp_send(tcp);
+    if (tcp->is_full && !was_full)
         socket_loop_ring(loop_of(transport));
-    } else {
-        connection_lost(connection, strerror(errno));
-    }
 }
 
 static void release(struct transport *transport, struct connection *connection)
 {
     struct socket_loop *loop = loop_of(transport);
-    struct tcp_socket *tcp = connection->socket;
+    struct polled *polled = connection->socket;
     for (size_t i = 0; i < loop->sockets.count; i++)
-        if (loop->sockets.items[i] == tcp)
+        if (loop->sockets.items[i] == polled)
             vector_remove(&loop->sockets, i);
-    if (tcp->fd >= 0) {
-        /* Closing alone would leave it open in any child that was forked. */
-        shutdown(tcp->fd, SHUT_RDWR);
-        close(tcp->fd);
-    }
-    free(tcp);
-    connection_free(connection);
-}
-
-static bool receive(struct tcp_socket *tcp)
-{
-    struct iovec iov[2];
-    size_t count = connection_input(tcp->connection, iov);
-    if (count == 0)
-        return false;
-    ssize_t size = readv(tcp->fd, iov, (int)count);
-    if (size > 0)
-        connection_received(tcp->connection, (size_t)size);
-    else if (size == 0)
-        connection_lost(tcp->connection, "the node closed the connection");
-    else if (errno != EAGAIN)
-        connection_lost(tcp->connection, strerror(errno));
-    return size > 0;
+    tcp_close(&polled->tcp);
+    free(polled);
 }
 
 void socket_loop_init(struct socket_loop *loop, struct layout *layout, void (*advance)(void *owner),
@@ -148,11 +101,11 @@ static void watch(struct socket_loop *loop)
     loop->watched.count = 0;
     vector_push(&loop->watched, (struct pollfd){.fd = loop->doorbell, .events = POLLIN});
     vector_each (item, &loop->sockets) {
-        struct tcp_socket *tcp = *item;
-        short events =
-            (short)((tcp->connection->stalled ? 0 : POLLIN) | (tcp->is_full ? POLLOUT : 0));
-        tcp->slot = (int)loop->watched.count;
-        vector_push(&loop->watched, (struct pollfd){.fd = events ? tcp->fd : -1, .events = events});
+        struct polled *polled = *item;
+        short events = tcp_wanted(&polled->tcp);
+        polled->slot = (int)loop->watched.count;
+        vector_push(&loop->watched,
+                    (struct pollfd){.fd = events ? polled->tcp.fd : -1, .events = events});
     }
 }
 
@@ -181,14 +134,10 @@ bool socket_loop_turn(struct socket_loop *loop, uint64_t deadline)
     bool has_received = false;
     /* A handler may dial, which adds a socket. None goes before the network is settled. */
     for (size_t i = 0; i < loop->sockets.count; i++) {
-        struct tcp_socket *tcp = loop->sockets.items[i];
-        int events = tcp->slot == NOT_WATCHED ? 0 : loop->watched.items[tcp->slot].revents;
-        if (events & ~POLLOUT)
-            has_received |= receive(tcp);
-        if (events & ~POLLIN) {
-            tcp->is_full = false;
-            connection_sent(tcp->connection, 0);
-        }
+        struct polled *polled = loop->sockets.items[i];
+        if (polled->slot != NOT_WATCHED)
+            has_received |=
+                tcp_on_ready(&polled->tcp, (uint16_t)loop->watched.items[polled->slot].revents);
     }
     network_settle(&loop->network);
     return has_received;

@@ -1,4 +1,4 @@
-/* Moves a client's bytes over plain sockets. nng's threads would not survive a fork. */
+/* Waits for a client's few sockets, on whichever thread calls it. */
 #pragma once
 
 #include <poll.h>
@@ -6,12 +6,12 @@
 
 #include "wire/network.h"
 
-struct tcp_socket;
+struct polled;
 
 struct socket_loop {
     struct network network;
     struct transport transport;
-    VECTOR(struct tcp_socket *) sockets;
+    VECTOR(struct polled *) sockets;
     VECTOR(struct pollfd) watched;
 
     /* For a loop that several threads use. They hold the lock for every call. */

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "ordering/commands.h"
+#include "ordering/history.h"
 
 /* A client repeats a request within seconds of losing its answer. */
 enum { OUTCOMES_MAX = 4096 };
@@ -16,13 +17,14 @@ void catalogue_init(struct catalogue *catalogue, const struct layout *layout)
 
 void catalogue_free(struct catalogue *catalogue)
 {
-    vector_each (shard, &catalogue->shards) {
+    history_free(catalogue);
+    vector_each (shard, &catalogue->shards)
         vector_free(&shard->segments);
-        vector_free(&shard->runs);
-    }
     vector_free(&catalogue->shards);
     vector_free(&catalogue->outcomes);
-    vector_free(&catalogue->fresh);
+
+    vector_free(&catalogue->scratch.steps);
+    vector_free(&catalogue->scratch.growths);
     layout_free(&catalogue->layout);
     trims_free(&catalogue->trims);
     registry_free(&catalogue->registry);

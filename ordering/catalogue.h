@@ -10,17 +10,18 @@
 #include "ordering/trims.h"
 #include "wire/layout.h"
 
-struct catalogue_segment {
-    struct segment_facts facts;
-    uint64_t proposed; /* Not replicated: the highest count that this leader has put in a cut. */
-};
-
 typedef VECTOR(struct run) run_vector;
 
 struct catalogue_shard {
     uint64_t ordered;
-    VECTOR(struct catalogue_segment) segments; /* By writer, then age: the order within a cut. */
-    run_vector runs;                           /* Those that f+1 replicas have yet to sync. */
+    VECTOR(struct segment_facts) segments; /* By writer, then age: the order within a cut. */
+    uint64_t synced;                       /* The offset up to which f+1 replicas have its runs. */
+    run_vector stragglers;
+};
+
+struct cut_scratch {
+    VECTOR(struct shard_step) steps;
+    u64_vector growths;
 };
 
 /* All zero is the state of a node that has learnt nothing yet. */
@@ -34,7 +35,8 @@ struct catalogue {
     struct registry registry;
     VECTOR(struct outcome) outcomes; /* Of the latest requests. */
 
-    run_vector fresh; /* Not replicated: the runs made since the owner last emptied this. */
+    VECTOR(run_vector) cuts; /* As ordering/history.h says. The last is whole. */
+    struct cut_scratch scratch;
 };
 
 /* A new cluster's. */
@@ -47,8 +49,8 @@ bool catalogue_apply(struct catalogue *catalogue, uint64_t slot, const struct me
                      struct msg_answer *answer, struct error *error);
 
 /* NULL unless it is open. */
-struct catalogue_segment *catalogue_find_segment(const struct catalogue *catalogue, uint32_t shard,
-                                                 uint64_t id);
+struct segment_facts *catalogue_find_segment(const struct catalogue *catalogue, uint32_t shard,
+                                             uint64_t id);
 
-/* Do the shards exist, and own exactly the counts that there are? */
+/* Do the shards exist, ascend, and own exactly the counts that there are? */
 bool report_is_well_formed(const struct msg_report *report, size_t shard_count);

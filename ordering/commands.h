@@ -4,8 +4,10 @@
 
 #include "ordering/catalogue.h"
 
-/* segments.c */
+/* cuts.c */
 bool apply_cut(struct catalogue *catalogue, const struct msg_cut *cut, struct error *error);
+
+/* segments.c */
 bool apply_open(struct catalogue *catalogue, uint64_t slot, const struct msg_open *open,
                 struct error *error);
 bool apply_seal(struct catalogue *catalogue, uint64_t slot, const struct msg_seal *seal,

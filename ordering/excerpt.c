@@ -1,5 +1,7 @@
 #include "ordering/excerpt.h"
 
+#include "ordering/history.h"
+
 #include "base/memory.h"
 
 void excerpt_add_head(struct excerpt *excerpt, const struct catalogue *catalogue, uint32_t shard)
@@ -14,17 +16,15 @@ void excerpt_add_shard(struct excerpt *excerpt, const struct catalogue *catalogu
     const struct catalogue_shard *source = &catalogue->shards.items[from.shard];
     excerpt_add_head(excerpt, catalogue, (uint32_t)from.shard);
     vector_each (segment, &source->segments) {
-        vector_push(&excerpt->segments, segment->facts);
-        if (!segment->facts.claim || segment->facts.writer != writer)
+        vector_push(&excerpt->segments, *segment);
+        if (!segment->claim || segment->writer != writer)
             continue;
         string_span topics =
-            claim_topics(registry_claim_with_key(&catalogue->registry, segment->facts.claim));
+            claim_topics(registry_claim_with_key(&catalogue->registry, segment->claim));
         vector_last(&excerpt->segments).topics = (uint16_t)topics.count;
         vector_append(&excerpt->allowed, topics.items, topics.count);
     }
-    size_t first = vector_search(&source->runs, run, run->offset + run->count <= from.offset);
-    for (size_t i = first; i < source->runs.count && i - first < runs_max; i++)
-        vector_push(&excerpt->runs, source->runs.items[i]);
+    history_list(catalogue, from, runs_max, &excerpt->runs);
 }
 
 void excerpt_add_trims(struct excerpt *excerpt, const struct catalogue *catalogue, uint64_t version)

@@ -20,14 +20,14 @@ struct ordering {
     /* The leader's. */
     struct caller *callers;
     VECTOR(struct caller *) waiting;
-    uint64_t elected_at, announced_version;
+    uint64_t elected_at, announced_at, announced_version;
+    uint64_t last_cut; /* Its slot. */
     bool owes_announcement;
     uint64_t next_chores;
 
     /* Scratch space, kept so that a cut allocates nothing. */
     struct excerpt announcement;
-    VECTOR(struct shard_report) cut_shards;
-    VECTOR(struct segment_count) cut_counts;
+
     byte_vector encoded;
 };
 

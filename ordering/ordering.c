@@ -2,14 +2,27 @@
 
 #include "base/check.h"
 #include "base/memory.h"
+#include "ordering/cuts.h"
 #include "ordering/internal.h"
 #include "ordering/snapshot.h"
 
-/* With one cut on the disks and one on its way, a third would only wait behind them, while the
- * counts in it went stale. */
-enum { CUTS_IN_FLIGHT_MAX = 2 };
-
 #define CHORES_PERIOD (500 * MILLISECOND)
+
+static void announce(struct ordering *ordering, const run_vector *runs)
+{
+    struct catalogue *catalogue = &ordering->catalogue;
+    ordering->announcement.heads.count = 0;
+    for (uint32_t shard = 0; shard < catalogue->shards.count; shard++)
+        if (layout_shard(&catalogue->layout, shard)->state == SHARD_OPEN)
+            excerpt_add_head(&ordering->announcement, catalogue, shard);
+    struct msg_ordered ordered = excerpt_message(&ordering->announcement, catalogue);
+    ordered.slot = ordering->applied;
+    ordered.runs.items = runs->items;
+    ordered.runs.count = runs->count;
+    ordering->tree.distribute(ordering->tree.owner, &ordered);
+    ordering->owes_announcement = false;
+    ordering->announced_at = ordering->host->network.clock.now;
+}
 
 static void apply(void *owner, uint64_t slot, struct slice value)
 {
@@ -25,9 +38,9 @@ static void apply(void *owner, uint64_t slot, struct slice value)
     network_learn_layout(&ordering->host->network, &ordering->catalogue.layout);
     if (ordering->paxos && paxos_is_leading(ordering->paxos)) {
         ordering->owes_announcement |= applied;
+        if (applied && command.type == MSG_CUT)
+            announce(ordering, &vector_last(&ordering->catalogue.cuts));
         callers_on_applied(ordering, slot, &command, &answer, applied ? NULL : &refusal);
-    } else {
-        ordering->catalogue.fresh.count = 0;
     }
     message_release(&command);
 }
@@ -66,7 +79,7 @@ static void leadership_changed(void *owner)
 {
     struct ordering *ordering = owner;
     struct host *host = ordering->host;
-    ordering->catalogue.fresh.count = 0;
+
     if (!paxos_is_leading(ordering->paxos)) {
         host->note(host, "no longer leads the ordering layer");
         callers_dismiss(ordering);
@@ -76,9 +89,7 @@ static void leadership_changed(void *owner)
     host->note(host, "leads the ordering layer from position %" PRIu64,
                ordering->catalogue.tail + 1);
     ordering->elected_at = host->network.clock.now;
-    vector_each (shard, &ordering->catalogue.shards)
-        vector_each (segment, &shard->segments)
-            segment->proposed = segment->facts.count;
+    ordering->last_cut = 0;
 }
 
 bool ordering_create(struct disk *disk, const struct layout *genesis, struct error *error)
@@ -118,8 +129,7 @@ void ordering_destroy(struct ordering *ordering)
     catalogue_free(&ordering->catalogue);
     excerpt_free(&ordering->announcement);
     vector_free(&ordering->waiting);
-    vector_free(&ordering->cut_shards);
-    vector_free(&ordering->cut_counts);
+
     vector_free(&ordering->encoded);
 
     free(ordering);
@@ -133,51 +143,28 @@ uint64_t ordering_propose(struct ordering *ordering, const struct message *comma
     return paxos_propose(ordering->paxos, slice_borrow(encoded->items, encoded->count));
 }
 
-static void add_news(struct ordering *ordering, struct shard_report shard,
-                     const struct segment_count *count)
+/* One cut is in flight at a time: a second would only wait behind it on the disks, while its counts
+ * went stale. It also lets the last one's runs out, and the latest reports in, before it is made.
+ */
+static bool is_time_for_cut(struct ordering *ordering)
 {
-    struct catalogue_segment *segment =
-        catalogue_find_segment(&ordering->catalogue, shard.shard, count->segment);
-    if (!segment || count->count <= segment->proposed)
-        return;
-    segment->proposed = count->count;
-    if (ordering->cut_shards.count == 0 || vector_last(&ordering->cut_shards).shard != shard.shard)
-        vector_push(&ordering->cut_shards,
-                    (struct shard_report){.synced = shard.synced, .shard = shard.shard});
-    vector_last(&ordering->cut_shards).segments++;
-    vector_push(&ordering->cut_counts, *count);
+    return ordering_can_propose(ordering) && ordering->applied >= ordering->last_cut &&
+           clock_due(&ordering->host->network.clock, ordering->announced_at + 1);
 }
 
 static void propose_cut(struct ordering *ordering)
 {
     struct msg_report report;
-    if (!ordering_can_propose(ordering) || paxos_in_flight(ordering->paxos) >= CUTS_IN_FLIGHT_MAX ||
-        !ordering->tree.collect(ordering->tree.owner, &report))
+    if (!is_time_for_cut(ordering) || !ordering->tree.collect(ordering->tree.owner, &report))
         return;
-    ordering->cut_shards.count = ordering->cut_counts.count = 0;
-    size_t next = 0;
-    vector_each (shard, &report.shards)
-        for (size_t i = 0; i < shard->segments; i++)
-            add_news(ordering, *shard, &report.counts.items[next++]);
-    if (ordering->cut_counts.count > 0)
-        ordering_propose(ordering, MESSAGE(MSG_CUT, .cut = {paxos_wall_time(ordering->paxos),
-                                                            SPAN_OF(&ordering->cut_shards),
-                                                            SPAN_OF(&ordering->cut_counts)}));
-}
-
-static void announce(struct ordering *ordering)
-{
-    struct catalogue *catalogue = &ordering->catalogue;
-    ordering->announcement.heads.count = 0;
-    for (uint32_t shard = 0; shard < catalogue->shards.count; shard++)
-        if (layout_shard(&catalogue->layout, shard)->state == SHARD_OPEN)
-            excerpt_add_head(&ordering->announcement, catalogue, shard);
-    struct msg_ordered ordered = excerpt_message(&ordering->announcement, catalogue);
-    ordered.runs.items = catalogue->fresh.items;
-    ordered.runs.count = catalogue->fresh.count;
-    ordering->tree.distribute(ordering->tree.owner, &ordered);
-    catalogue->fresh.count = 0;
-    ordering->owes_announcement = false;
+    struct msg_cut cut = cut_as_growth(&ordering->catalogue, &report);
+    if (cut.steps.count == 0)
+        return;
+    if (paxos_in_flight(ordering->paxos) > 0)
+        cut =
+            (struct msg_cut){.shards = SPAN_OF(&report.shards), .counts = SPAN_OF(&report.counts)};
+    cut.time = paxos_wall_time(ordering->paxos);
+    ordering->last_cut = ordering_propose(ordering, MESSAGE(MSG_CUT, .cut = cut));
 }
 
 void ordering_advance(struct ordering *ordering)
@@ -189,7 +176,7 @@ void ordering_advance(struct ordering *ordering)
     /* A server that missed the last cut of a burst has no other way to notice. */
     if (clock_every(&ordering->host->network.clock, &ordering->next_chores, CHORES_PERIOD) ||
         ordering->owes_announcement)
-        announce(ordering);
+        announce(ordering, &(run_vector){0});
     callers_answer_reads(ordering);
     if (ordering->announced_version != ordering->catalogue.version)
         callers_announce_version(ordering);

@@ -1,76 +1,24 @@
-/* Cuts, opens and seals. To seal a segment is to forget it: no later cut can then add to it. */
+/* Opens and seals. To seal a segment is to forget it: no later cut can then add to it. */
 #include "base/memory.h"
 #include "ordering/commands.h"
 
 /* A report counts a shard's segments in 16 bits, and lists sealed ones for a moment too. */
 enum { SEGMENTS_IN_A_SHARD_MAX = 16384 };
 
-struct catalogue_segment *catalogue_find_segment(const struct catalogue *catalogue, uint32_t shard,
-                                                 uint64_t id)
+struct segment_facts *catalogue_find_segment(const struct catalogue *catalogue, uint32_t shard,
+                                             uint64_t id)
 {
     if (shard >= catalogue->shards.count)
         return NULL;
     vector_each (segment, &catalogue->shards.items[shard].segments)
-        if (segment->facts.id == id)
+        if (segment->id == id)
             return segment;
     return NULL;
 }
 
-bool report_is_well_formed(const struct msg_report *report, size_t shard_count)
+static void seal(struct catalogue *catalogue, const struct segment_facts *segment)
 {
-    size_t counts = 0;
-    vector_each (shard, &report->shards) {
-        if (shard->shard >= shard_count)
-            return false;
-        counts += shard->segments;
-    }
-    return counts == report->counts.count;
-}
-
-static void order(struct catalogue *catalogue, struct segment_facts *segment, uint64_t count)
-{
-    if (count <= segment->count || count - segment->count > UINT32_MAX)
-        return;
     struct catalogue_shard *shard = &catalogue->shards.items[segment->shard];
-    struct run run = {.offset = shard->ordered,
-                      .position = catalogue->tail + 1,
-                      .segment = segment->id,
-                      .index = segment->count,
-                      .time = catalogue->time,
-                      .count = (uint32_t)(count - segment->count),
-                      .shard = segment->shard};
-    vector_push(&shard->runs, run);
-    vector_push(&catalogue->fresh, run);
-    shard->ordered += run.count;
-    catalogue->tail += run.count;
-    segment->count = count;
-}
-
-bool apply_cut(struct catalogue *catalogue, const struct msg_cut *cut, struct error *error)
-{
-    struct msg_report counts = {SPAN_OF(&cut->shards), SPAN_OF(&cut->counts)};
-    if (!report_is_well_formed(&counts, catalogue->shards.count))
-        return FAIL(error, ERROR_INVALID, "the cut is malformed");
-    catalogue->time = MAX(catalogue->time, cut->time);
-
-    size_t first = 0;
-    vector_each (report, &cut->shards) {
-        struct catalogue_shard *shard = &catalogue->shards.items[report->shard];
-        while (shard->runs.count > 0 &&
-               shard->runs.items[0].offset + shard->runs.items[0].count <= report->synced)
-            vector_shift(&shard->runs);
-        vector_each (segment, &shard->segments)
-            for (size_t i = first; i < first + report->segments; i++)
-                if (cut->counts.items[i].segment == segment->facts.id)
-                    order(catalogue, &segment->facts, cut->counts.items[i].count);
-        first += report->segments;
-    }
-    return true;
-}
-
-static void seal(struct catalogue *catalogue, const struct catalogue_segment *segment)
-{
-    struct catalogue_shard *shard = &catalogue->shards.items[segment->facts.shard];
     size_t at = (size_t)(segment - shard->segments.items);
     vector_remove(&shard->segments, at);
 }
@@ -78,7 +26,7 @@ static void seal(struct catalogue *catalogue, const struct catalogue_segment *se
 bool apply_seal(struct catalogue *catalogue, uint64_t slot, const struct msg_seal *command,
                 struct error *error)
 {
-    const struct catalogue_segment *segment =
+    const struct segment_facts *segment =
         catalogue_find_segment(catalogue, command->shard, command->segment);
     if (!segment)
         return FAIL(error, ERROR_INVALID, "the segment is not open");
@@ -91,7 +39,7 @@ void seal_claim(struct catalogue *catalogue, uint64_t slot, uint64_t claim)
 {
     vector_each (shard, &catalogue->shards) {
         for (size_t at = shard->segments.count; at-- > 0;) {
-            if (shard->segments.items[at].facts.claim == claim) {
+            if (shard->segments.items[at].claim == claim) {
                 seal(catalogue, &shard->segments.items[at]);
                 catalogue->version = slot;
             }
@@ -109,8 +57,8 @@ void seal_unwritable(struct catalogue *catalogue)
 {
     vector_each (shard, &catalogue->shards) {
         for (size_t at = shard->segments.count; at-- > 0;) {
-            const struct catalogue_segment *segment = &shard->segments.items[at];
-            if (!may_write(&catalogue->layout, segment->facts.shard, segment->facts.writer))
+            const struct segment_facts *segment = &shard->segments.items[at];
+            if (!may_write(&catalogue->layout, segment->shard, segment->writer))
                 seal(catalogue, segment);
         }
     }
@@ -129,8 +77,8 @@ bool apply_open(struct catalogue *catalogue, uint64_t slot, const struct msg_ope
 
     struct catalogue_shard *shard = &catalogue->shards.items[open->shard];
     vector_each (segment, &shard->segments)
-        if (segment->facts.writer == open->writer &&
-            (is_private ? segment->facts.nonce == open->nonce : !segment->facts.claim))
+        if (segment->writer == open->writer &&
+            (is_private ? segment->nonce == open->nonce : !segment->claim))
             return FAIL(error, ERROR_UNAVAILABLE, "the segment is open already");
     if (is_private && shard->segments.count >= SEGMENTS_IN_A_SHARD_MAX)
         return FAIL(error, ERROR_INVALID, "a shard takes appends under at most %d claims",
@@ -144,8 +92,8 @@ bool apply_open(struct catalogue *catalogue, uint64_t slot, const struct msg_ope
     if (is_private)
         seal_claim(catalogue, slot, facts.claim);
 
-    size_t at = vector_search(&shard->segments, other, other->facts.writer <= open->writer);
-    vector_insert(&shard->segments, at, (struct catalogue_segment){.facts = facts});
+    size_t at = vector_search(&shard->segments, other, other->writer <= open->writer);
+    vector_insert(&shard->segments, at, facts);
     catalogue->version = slot;
     return true;
 }

@@ -1,6 +1,7 @@
 /* Opening, closing and relocating shards: all that the three policies are made of. */
 #include "base/memory.h"
 #include "ordering/commands.h"
+#include "ordering/history.h"
 
 static bool is_active_with(const struct layout *layout, uint32_t node, enum role role)
 {
@@ -105,7 +106,7 @@ static bool note_whole(struct catalogue *catalogue, const struct msg_change *cha
     }
     shard->whole |= 1U << column;
     if ((uint32_t)__builtin_popcount(shard->whole) > layout->failures)
-        vector_free(&catalogue->shards.items[change->shard].runs);
+        history_note_synced(&catalogue->shards.items[change->shard], UINT64_MAX);
     return true;
 }
 
@@ -133,7 +134,7 @@ bool release_trimmed_shards(struct catalogue *catalogue)
             continue;
         shard->state = SHARD_RELEASED;
         shard->joiner = NO_NODE;
-        vector_free(&catalogue->shards.items[id].runs);
+        history_note_synced(&catalogue->shards.items[id], UINT64_MAX);
         any = true;
     }
     return any;

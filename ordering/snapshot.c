@@ -49,9 +49,9 @@ static bool take_order(struct catalogue *catalogue, const struct message *messag
     vector_each (head, &all->heads)
         shards[head->shard].ordered = head->offset;
     vector_each (run, &all->runs)
-        vector_push(&shards[run->shard].runs, *run);
+        vector_push(&shards[run->shard].stragglers, *run);
     vector_each (facts, &all->segments)
-        vector_push(&shards[facts->shard].segments, (struct catalogue_segment){.facts = *facts});
+        vector_push(&shards[facts->shard].segments, *facts);
     trims_import(&catalogue->trims, all);
     return true;
 }

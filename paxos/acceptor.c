@@ -137,8 +137,17 @@ void acceptor_advance(struct paxos *paxos)
         paxos->owes_promise = false;
         send_promise(paxos, proposer);
     }
-    /* Our votes in this ballot hold the leader's values, so its word on them is enough. */
-    log_apply_through(paxos, MIN(paxos->leaders_chosen, paxos->received));
+
     if (paxos->owes_answer || paxos->behind)
         send_accepted(paxos, proposer);
+}
+
+void acceptor_learn(struct paxos *paxos)
+{
+    /* Our votes in this ballot hold the leader's values, so its word on them is enough. */
+    uint64_t chosen = MIN(paxos->leaders_chosen, paxos->received);
+    if (chosen <= paxos->chosen)
+        return;
+    log_apply_through(paxos, chosen);
+    network_advance_again(&paxos->host->network);
 }

@@ -5,6 +5,9 @@
 #define JOURNAL_NAME "paxos"
 #define WRITE_BYTES (256 * KIB)
 
+/* A large state is saved less often, so that saving it stays a small part of the work. */
+enum { JOURNAL_IN_SNAPSHOTS = 64, FILES_MAX = 32 };
+
 enum entry_type { ENTRY_PROMISE = 1, ENTRY_VOTE, ENTRY_SNAPSHOT, ENTRY_CHOSEN };
 
 /* The head of every entry. A checkpoint's state is one of these and a snapshot. */
@@ -123,7 +126,9 @@ void log_compact_if_due(struct paxos *paxos)
 {
     struct journal *journal = paxos->journal;
     if (paxos->chosen == paxos->snapshot_slot || journal_is_checkpointing(journal) ||
-        journal_growth(journal) < paxos->options.compact_bytes)
+        journal_growth(journal) <
+            MAX(paxos->options.compact_bytes, MIN(JOURNAL_IN_SNAPSHOTS * paxos->snapshot_bytes,
+                                                  FILES_MAX * paxos->options.compact_bytes)))
         return;
 
     /* The votes that the snapshot does not cover are written again, behind it. */
@@ -137,6 +142,7 @@ void log_compact_if_due(struct paxos *paxos)
     append_bytes(&state, &head, sizeof head);
     paxos->machine->snapshot(paxos->owner, &state);
 
+    paxos->snapshot_bytes = state.count;
     u32_vector release = {0};
     file_span files = journal_files(journal);
     vector_each (file, &files)
@@ -197,7 +203,7 @@ bool log_recover(struct paxos *paxos, struct error *error)
                                       .lane = LANE_PAXOS,
                                       .file_bytes = paxos->options.compact_bytes,
                                       .write_bytes = MIN(WRITE_BYTES, paxos->options.compact_bytes),
-                                      .spares_max = 2,
+                                      .spares_max = FILES_MAX + 1,
                                       .has_witness = true,
                                       .mirrors_bodies = true};
     struct slice state;

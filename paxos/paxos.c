@@ -114,6 +114,8 @@ void paxos_flush(struct paxos *paxos)
     leader_send(paxos);
     log_compact_if_due(paxos);
     journal_advance(paxos->journal);
+    /* Last, so that a large cut is applied while the disk takes the next. */
+    acceptor_learn(paxos);
 }
 
 bool paxos_is_leading(const struct paxos *paxos)

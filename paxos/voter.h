@@ -53,6 +53,7 @@ struct paxos {
     /* The log. slots.items[0] is slot `compacted` + 1. */
     slot_vector slots;
     uint64_t compacted, snapshot_slot, chosen;
+    size_t snapshot_bytes;
 
     /* The acceptor. `received` and `synced` are as in struct msg_accepted. */
     uint64_t promised, promise_location;
@@ -115,6 +116,7 @@ void on_prepare(struct paxos *paxos, struct peer *from, const struct msg_prepare
 void on_leader_message(struct paxos *paxos, struct peer *from, struct connection *connection,
                        const struct message *message, struct slice body);
 void acceptor_advance(struct paxos *paxos);
+void acceptor_learn(struct paxos *paxos);
 
 /* election.c */
 void election_postpone(struct paxos *paxos, uint64_t delay);

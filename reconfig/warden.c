@@ -144,7 +144,8 @@ static struct observation observe(struct warden *warden, uint32_t node, struct c
     struct sighting *sighting = &warden->sightings.items[node];
     const struct layout_node *known = &warden->host->network.layout->nodes.items[node];
     bool is_down = known->facts.standing >= NODE_LOST || sighting->health == HEALTH_DOWN ||
-                   clock_waited(clock, sighting->since, sighting->grace);
+                   (!layout_is_emulated(warden->host->network.layout, node) &&
+                    clock_waited(clock, sighting->since, sighting->grace));
     if (is_down)
         sighting->health = HEALTH_DOWN;
     sighting->down_since = is_down ? MIN(sighting->down_since, clock->now) : NEVER;

@@ -2,27 +2,16 @@
 
 #include <inttypes.h>
 #include <malloc.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/signalfd.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/check.h"
 #include "base/memory.h"
-#include "runtime/nng_transport.h"
 #include "runtime/system.h"
 
 enum { READ_THREADS = 2, FILES_RESERVED = 512 };
-
-static void arm_timer(struct process *process, uint64_t at)
-{
-    process->timer_at = at;
-    struct itimerspec setting = {.it_value = to_timespec(at)};
-    CHECK(timerfd_settime(process->timer, TFD_TIMER_ABSTIME, &setting, NULL) == 0);
-}
 
 void process_enter(struct process *process)
 {
@@ -32,10 +21,7 @@ void process_enter(struct process *process)
 
 void process_leave(struct process *process)
 {
-    struct network *network = &process->host.network;
-    network_settle(network);
-    if (network->clock.wake < process->timer_at)
-        arm_timer(process, network->clock.wake);
+    poller_settle(&process->poller);
     pthread_mutex_unlock(&process->lock);
 }
 
@@ -96,44 +82,23 @@ static void *work(void *argument)
     _exit(1);
 }
 
-static sigset_t stop_signals(void)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    return signals;
-}
-
-/* Batches come and go by the gigabyte, and fresh pages for each would cost more than copying it.
- * So the heap is kept while the node is busy, and trimmed when it is not. */
-static void keep_heap_warm(void)
-{
-    mallopt(M_ARENA_MAX, 1);
-    mallopt(M_MMAP_THRESHOLD, 8 * MIB);
-    mallopt(M_TRIM_THRESHOLD, 256 * MIB);
-}
-
 void process_init(struct process *process, struct layout *layout, uint32_t self)
 {
-    sigset_t signals = stop_signals();
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    keep_heap_warm();
 
-    *process =
-        (struct process){.host = {.network = {.random = {system_random()},
-                                              .layout = layout,
-                                              .self = self,
-                                              .leader = NO_NODE},
-                                  .submit = submit,
-                                  .retire = retire,
-                                  .note = note},
-                         .lock = PTHREAD_MUTEX_INITIALIZER,
-                         .timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
-                         .timer_at = NEVER,
-                         .number = layout_node(layout, self)->number};
-    CHECK(process->timer >= 0);
+    signal(SIGPIPE, SIG_IGN);
+    system_keep_heap_warm();
+
+    *process = (struct process){.host = {.network = {.random = {system_random()},
+                                                     .layout = layout,
+                                                     .self = self,
+                                                     .leader = NO_NODE},
+                                         .submit = submit,
+                                         .retire = retire,
+                                         .note = note},
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+
+                                .number = layout_node(layout, self)->number};
+    poller_init(&process->poller, &process->host.network);
     /* Connections must leave enough files for the journals and the index. */
     size_t files = system_raise_file_limit();
     process->host.network.connections_max =
@@ -158,27 +123,20 @@ static void start_lanes(struct process *process)
     }
 }
 
-/* Returns when a signal asks it to stop. */
-static void keep_time(struct process *process)
+/* Returns, with the lock held, when a signal asks it to stop. */
+static void serve(struct process *process)
 {
-    sigset_t signals = stop_signals();
-    struct pollfd watched[] = {{.fd = process->timer, .events = POLLIN},
-                               {.fd = signalfd(-1, &signals, SFD_CLOEXEC), .events = POLLIN}};
-    CHECK(watched[1].fd >= 0);
     uint64_t next_look = 0, jobs_seen = 0;
-    while (!watched[1].revents) {
-        process_enter(process);
-        process->timer_at = NEVER; /* Setting it again clears its readiness. */
+    while (poller_dispatch(&process->poller)) {
         bool looks = clock_every(&process->host.network.clock, &next_look, SECOND);
         bool is_idle = looks && jobs_seen == process->jobs_submitted;
         if (looks)
             jobs_seen = process->jobs_submitted;
         process_leave(process);
-
-        nng_transport_reap(process->host.network.transport);
         if (is_idle)
             malloc_trim(0);
-        (void)poll(watched, LENGTH(watched), -1);
+        poller_wait(&process->poller);
+        process_enter(process);
     }
 }
 
@@ -186,13 +144,10 @@ bool process_run(struct process *process, const char *address, void (*listening)
                  struct error *error)
 {
     process_enter(process);
-    if (!nng_transport_listen(process, address, error))
+    if (!poller_listen(&process->poller, address, error))
         return false;
     listening(&process->host);
     start_lanes(process);
-    process_leave(process);
-
-    keep_time(process);
-    process_enter(process);
+    serve(process);
     return true;
 }

@@ -1,4 +1,4 @@
-/* The real host: threads, clocks and nng around one node's state machines.
+/* The real host: threads, clocks and sockets around one node's state machines.
  *
  * There is no event queue. The thread on which an event arrives takes the lock, runs the roles
  * and starts their effects, which saves a hand-off for each event. */
@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "runtime/host.h"
+#include "runtime/poller.h"
 
 struct lane_queue {
     struct process *process;
@@ -18,8 +19,7 @@ struct lane_queue {
 struct process {
     struct host host;
     pthread_mutex_t lock;
-    int timer;         /* A timerfd, */
-    uint64_t timer_at; /* and when it will fire. */
+    struct poller poller;
     struct lane_queue lanes[LANE_COUNT];
     uint64_t jobs_submitted;
     uint32_t number; /* The node's. Notes are also made without the lock that guards the layout. */

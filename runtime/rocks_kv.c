@@ -60,6 +60,7 @@ static bool commit(struct kv *kv, struct error *error)
     char *failure = NULL;
     rocksdb_writeoptions_t *options = rocksdb_writeoptions_create();
     rocksdb_writeoptions_disable_WAL(options, 1);
+    rocksdb_writeoptions_set_memtable_insert_hint_per_batch(options, 1);
     rocksdb_write(rocks(kv)->db, options, rocks(kv)->staged, &failure);
     rocksdb_writeoptions_destroy(options);
     rocksdb_writebatch_clear(rocks(kv)->staged);

@@ -1,11 +1,13 @@
 #include "runtime/system.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/check.h"
+#include "base/limits.h"
 
 static int64_t read_clock(clockid_t id)
 {
@@ -56,4 +58,11 @@ size_t system_raise_file_limit(void)
     limit.rlim_cur = limit.rlim_max;
     (void)setrlimit(RLIMIT_NOFILE, &limit);
     return limit.rlim_cur;
+}
+
+void system_keep_heap_warm(void)
+{
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 8 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 256 * MIB);
 }

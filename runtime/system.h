@@ -19,6 +19,10 @@ void system_sharpen_timers(void);
 /* As far as it will go. Returns the limit. */
 size_t system_raise_file_limit(void);
 
+/* Buffers come and go by the gigabyte, and fresh pages for each would cost more than filling it.
+ * So this keeps the heap until malloc_trim is called. */
+void system_keep_heap_warm(void);
+
 static inline struct timespec to_timespec(uint64_t nanoseconds)
 {
     return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};

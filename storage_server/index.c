@@ -46,12 +46,17 @@ static void write_key(struct kv *kv, char kind, uint64_t name, const struct entr
     kv->put(kv, key_bytes(&key), slice_borrow(value->items, value->count));
 }
 
-static void write_keys(struct kv *kv, const struct entry *entry, byte_vector *value)
+static void write_position_key(struct kv *kv, const struct entry *entry, byte_vector *value)
+{
+    write_key(kv, BY_POSITION, 0, entry, (const uint64_t *)(entry + 1), entry->topic_count, value);
+}
+
+static void write_topic_keys(struct kv *kv, const struct entry *entry, byte_vector *value)
 {
     const uint64_t *topics = (const uint64_t *)(entry + 1);
     size_t count = entry->topic_count;
     bool by_bucket = count > TOPIC_BUCKETS;
-    write_key(kv, BY_POSITION, 0, entry, topics, count, value);
+
     for (uint64_t bucket = 0; count == 0 && bucket < TOPIC_BUCKETS; bucket++)
         write_key(kv, BY_BUCKET, bucket, entry, topics, 0, value);
     for (size_t first = 0, end = 1; first < count; first = end++) {
@@ -63,10 +68,14 @@ static void write_keys(struct kv *kv, const struct entry *entry, byte_vector *va
     }
 }
 
-void index_add(struct kv *kv, const struct entry *entry)
+/* Keys that follow one another are far cheaper to insert, so each kind goes together. */
+void index_add(struct kv *kv, const struct entry *const *entries, size_t count)
 {
     byte_vector value = {0};
-    write_keys(kv, entry, &value);
+    for (size_t i = 0; i < count; i++)
+        write_position_key(kv, entries[i], &value);
+    for (size_t i = 0; i < count; i++)
+        write_topic_keys(kv, entries[i], &value);
     vector_free(&value);
 }
 
@@ -81,7 +90,8 @@ bool index_purge(struct kv *kv, uint32_t shard, const struct file_use *use, stru
             continue;
         struct slice aligned =
             slice_keep(slice_borrow(cursor.exact.value.data, cursor.exact.value.size));
-        write_keys(kv, (const struct entry *)aligned.data, NULL);
+        write_position_key(kv, (const struct entry *)aligned.data, NULL);
+        write_topic_keys(kv, (const struct entry *)aligned.data, NULL);
         slice_release(&aligned);
     }
     return index_close(&cursor, error);

@@ -35,8 +35,8 @@ static inline size_t index_key_count(const struct entry *entry)
     return 1 + (entry->topic_count < TOPIC_BUCKETS ? entry->topic_count : TOPIC_BUCKETS);
 }
 
-/* The entry's fingerprints must follow it in memory, ascending. */
-void index_add(struct kv *kv, const struct entry *entry);
+/* Each entry's fingerprints must follow it in memory, ascending. */
+void index_add(struct kv *kv, const struct entry *const *entries, size_t count);
 
 /* Removes the shard's entries in this range of positions whose batches are in `file`. */
 bool index_purge(struct kv *kv, uint32_t shard, const struct file_use *use, struct error *error);

@@ -67,8 +67,7 @@ void recent_add(struct replica *replica, const struct run *run, const struct pen
 static bool run_index_job(struct job *job, struct host *host, struct error *error)
 {
     struct storage_server *server = CONTAINER_OF(job, struct storage_server, indexer.job);
-    vector_each (entry, &server->indexer.entries)
-        index_add(host->index, *entry);
+    index_add(host->index, server->indexer.entries.items, server->indexer.entries.count);
     if (!host->index->commit(host->index, error))
         return false;
     if (!server->indexer.completes_checkpoint)

@@ -23,7 +23,7 @@ foreach name, sources : {
   'ordering': [],
   'paxos': [],
   'plan': [],
-  'units': files('../cli/histogram.c', '../cli/units.c'),
+  'units': files('../cli/bench/histogram.c', '../cli/units.c'),
   'usage': [],
   'wire': [],
 }

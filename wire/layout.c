@@ -15,6 +15,15 @@ struct layout_node *layout_add_node(struct layout *layout, const char *address,
     return &vector_last(&layout->nodes);
 }
 
+void layout_place_node(struct layout *layout, uint32_t node, char *address, char *directory)
+{
+    struct layout_node *placed = &layout->nodes.items[node];
+    free(placed->address);
+    free(placed->directory);
+    placed->address = address;
+    placed->directory = directory;
+}
+
 struct layout_shard *layout_add_shard(struct layout *layout, const uint32_t *servers)
 {
     struct layout_shard shard = {.first = 1,

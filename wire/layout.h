@@ -59,6 +59,12 @@ static inline const struct node_facts *layout_node(const struct layout *layout, 
     return &layout->nodes.items[node].facts;
 }
 
+/* One that a benchmark speaks for has no address. It sends no pulse, and is never missed. */
+static inline bool layout_is_emulated(const struct layout *layout, uint32_t node)
+{
+    return *layout->nodes.items[node].address == '\0';
+}
+
 static inline const struct layout_shard *layout_shard(const struct layout *layout, uint32_t shard)
 {
     return &layout->shards.items[shard];
@@ -68,6 +74,9 @@ static inline const struct layout_shard *layout_shard(const struct layout *layou
  * Copies the strings. */
 struct layout_node *layout_add_node(struct layout *layout, const char *address,
                                     const char *directory, const char *domain, uint32_t roles);
+/* Takes over the strings. */
+void layout_place_node(struct layout *layout, uint32_t node, char *address, char *directory);
+
 /* An open shard of `copies` servers, with a number that no shard has had. */
 struct layout_shard *layout_add_shard(struct layout *layout, const uint32_t *servers);
 

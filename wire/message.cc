@@ -2,10 +2,12 @@
 // Each table's fields are listed once, and an Encoder or a Decoder walks the list.
 extern "C" {
 #include "base/vector.h"
+#include "wire/columns.h"
 }
 #include "wire/message.h"
 
 #include <type_traits>
+#include <utility>
 
 #include "wire/cutlog_generated.h"
 
@@ -29,6 +31,10 @@ template <class Schema, class C> constexpr bool same_size = sizeof(typename Stor
 template <class Span> using Item =
     std::remove_const_t<std::remove_pointer_t<decltype(Span::items)>>;
 
+// The schema gives bytes for an array of structs that is packed by column.
+template <class Schema> constexpr bool is_packed =
+    std::is_same_v<Schema, const flatbuffers::Vector<uint8_t> *>;
+
 // A table's strings and vectors must be written before the table is begun.
 class Encoder
 {
@@ -48,6 +54,8 @@ public:
                 builder.AddStruct(id, &value);
         } else if (in_table) {
             builder.AddOffset(id, flatbuffers::Offset<void>(children[taken++]));
+        } else if constexpr (is_packed<Schema>) {
+            children[written++] = value.count ? packed(value.items, value.count) : 0;
         } else {
             children[written++] = child(value);
         }
@@ -74,6 +82,15 @@ private:
     template <class Span> uoffset_t child(const Span &span)
     {
         return span.count ? builder.CreateVectorOfStructs(span.items, span.count).o : 0;
+    }
+
+    template <class Row> uoffset_t packed(const Row *rows, size_t count)
+    {
+        columns plan = columns_plan(rows, count, sizeof *rows);
+        uint8_t *bytes = nullptr;
+        uoffset_t offset = builder.CreateUninitializedVector(plan.size, 1, &bytes);
+        columns_pack(&plan, rows, bytes);
+        return offset;
     }
 
     flatbuffers::FlatBufferBuilder &builder;
@@ -103,6 +120,9 @@ public:
         } else if constexpr (std::is_same_v<T, string_span>) {
             if (const auto *texts = table.GetPointer<const Strings *>(id))
                 strings(*texts, value);
+        } else if constexpr (is_packed<Schema>) {
+            if (const auto *bytes = table.GetPointer<Schema>(id))
+                unpack(*bytes, value);
         } else if (const auto *items = table.GetPointer<const flatbuffers::Vector<uint8_t> *>(id)) {
             static_assert(same_size<Schema, Item<T>>);
             // The verifier aligns a vector's length, not its items.
@@ -129,6 +149,15 @@ private:
         return text.c_str();
     }
 
+    template <class Span> void unpack(const flatbuffers::Vector<uint8_t> &bytes, Span &span)
+    {
+        static_assert(sizeof(Item<Span>) % 8 == 0 && sizeof(Item<Span>) / 4 <= ROW_WORDS_MAX);
+        void *rows = columns_unpack(bytes.Data(), bytes.size(), sizeof(Item<Span>), &span.count);
+        span.items = static_cast<const Item<Span> *>(rows);
+        target.unpacked[unpacked_count++] = rows;
+        valid &= rows != nullptr;
+    }
+
     // The backing vector may still move, so finish() sets the spans' pointers.
     void strings(const Strings &texts, string_span &span)
     {
@@ -142,7 +171,7 @@ private:
     const flatbuffers::Table &table;
     message &target;
     string_span *spans[2] = {};
-    size_t span_count = 0;
+    size_t span_count = 0, unpacked_count = 0;
     bool valid = true;
 };
 
@@ -180,7 +209,8 @@ FIELDS(Accepted, msg_accepted, F(BALLOT, ballot), F(SYNCED, synced), F(RECEIVED,
 FIELDS(Snapshot, msg_snapshot, F(BALLOT, ballot), F(SLOT, slot))
 FIELDS(Reject, msg_reject, F(PROMISED, promised))
 FIELDS(Report, msg_report, F(SHARDS, shards), F(COUNTS, counts))
-FIELDS(Cut, msg_cut, F(TIME, time), F(SHARDS, shards), F(COUNTS, counts))
+FIELDS(Cut, msg_cut, F(TIME, time), F(SHARDS, shards), F(COUNTS, counts), F(STEPS, steps),
+       F(GROWTHS, growths))
 FIELDS(Open, msg_open, F(SHARD, shard), F(WRITER, writer), F(NONCE, nonce), F(CLAIM, claim),
        F(EPOCH, epoch))
 FIELDS(Seal, msg_seal, F(SHARD, shard), F(SEGMENT, segment))
@@ -199,8 +229,8 @@ FIELDS(Registry, msg_registry, F(CLAIMS, claims), F(BOOKMARKS, bookmarks), F(NAM
        F(OUTCOMES, outcomes))
 FIELDS(Pulse, msg_pulse, F(HEALTH, health), F(UNREACHABLE, unreachable))
 FIELDS(Sync, msg_sync, F(VERSION, version), F(SHARDS, shards))
-FIELDS(Ordered, msg_ordered, F(VERSION, version), F(TAIL, tail), F(TIME, time), F(HEADS, heads),
-       F(RUNS, runs), F(SEGMENTS, segments), F(TRIMS, trims), F(TOPICS, topics),
+FIELDS(Ordered, msg_ordered, F(VERSION, version), F(SLOT, slot), F(TAIL, tail), F(TIME, time),
+       F(HEADS, heads), F(RUNS, runs), F(SEGMENTS, segments), F(TRIMS, trims), F(TOPICS, topics),
        F(ALLOWED, allowed))
 FIELDS(OpenSession, msg_open_session, F(SHARD, shard), F(CLAIM, claim), F(EPOCH, epoch))
 FIELDS(Granted, msg_granted, F(SEGMENT, segment), F(SESSION, session), F(MARK, mark))
@@ -312,4 +342,6 @@ bool message_decode_sized(const uint8_t **data, size_t *size, message *target)
 void message_release(message *target)
 {
     vector_free(&target->strings);
+    for (void *&rows : target->unpacked)
+        free(std::exchange(rows, nullptr));
 }

@@ -48,6 +48,12 @@ struct segment_count {
     uint64_t segment, count;
 };
 
+/* One shard's part of a cut that gives growth. It owns one for each of its open segments. */
+struct shard_step {
+    uint32_t skipped; /* Shards since the last. */
+    uint32_t lag;     /* How far its `synced` is behind what it had ordered. */
+};
+
 struct shard_offset {
     uint64_t offset, shard;
 };
@@ -236,17 +242,20 @@ struct msg_reject {
     uint64_t promised;
 };
 
-/* Local cuts. For each shard that it names, it lists every segment with records to be ordered. */
+/* Local cuts, with shards ascending. For each, it lists every segment with records to be ordered.
+ */
 struct msg_report {
     SPAN(struct shard_report) shards;
     SPAN(struct segment_count) counts;
 };
 
-/* A global cut: absolute counts of the segments that changed, with shards ascending. */
+/* A global cut: the shards that have changed, ascending, in either form of ordering/cuts.h. */
 struct msg_cut {
     int64_t time;
     SPAN(struct shard_report) shards;
     SPAN(struct segment_count) counts;
+    SPAN(struct shard_step) steps;
+    SPAN(uint64_t) growths;
 };
 
 /* A shared segment opens only if the writer has none in the shard.
@@ -361,6 +370,7 @@ struct msg_sync {
 /* What was ordered. Segments and trims come only in the answer to a sync, and in snapshots. */
 struct msg_ordered {
     uint64_t version; /* The slot of the last change to segments, trims or the layout. */
+    uint64_t slot;    /* The last that the leader had applied, if this came down the tree. */
     uint64_t tail;
     int64_t time;
     SPAN(struct shard_offset) heads; /* How many records each shard has up to the tail. */
@@ -536,7 +546,9 @@ struct message {
     union {
         MESSAGE_TYPES(MESSAGE_MEMBER)
     };
-    string_vector strings; /* Backs the string spans of a decoded message. */
+    /* These back the spans of a decoded message that are not in its bytes. */
+    string_vector strings;
+    void *unpacked[4];
 };
 
 /* A pointer to a temporary message: MESSAGE(MSG_SEAL, .seal = {shard, segment}). */

@@ -252,6 +252,7 @@ void connection_received(struct connection *connection, size_t size)
         return;
     if (size > 0)
         note_life(connection);
+    connection->network->bytes_received += size;
     inbox_filled(&connection->inbox, size);
     dispatch(connection);
     if (connection->inbox.large.owner)
@@ -262,6 +263,7 @@ void connection_received(struct connection *connection, size_t size)
 void connection_sent(struct connection *connection, size_t size)
 {
     outbox_consume(&connection->outbox, size);
+    connection->network->bytes_sent += size;
     if (size > 0)
         connection->drained_at = connection->network->clock.now;
     connection->network->eventful = true;

@@ -1,5 +1,5 @@
 /* A process's connections, without I/O. Roles send and receive messages here, and a transport
- * (nng, plain sockets or the simulator) moves the bytes.
+ * (sockets or the simulator) moves the bytes.
  *
  * - A connection is FIFO, and may end at any time. Messages sent to one that has ended are dropped.
  * - A handler's `closed` is called exactly once, and never from inside a call that a role made.
@@ -103,6 +103,7 @@ struct network {
     size_t connection_count;
     connection_vector touched, stalled;
     size_t receiving_bytes; /* Set aside for large frames that have not fully arrived. */
+    uint64_t bytes_sent, bytes_received;
     uint64_t next_sweep, scout_at;
     bool eventful;
 };

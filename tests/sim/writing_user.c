@@ -47,6 +47,7 @@ static void advance(void *owner)
     vector_each (batch, &user->producer.finished) {
         user->has_lost_claim |= batch->code == ERROR_CONFLICT;
         outgoing_complete(batch);
+        network_advance_again(&user->network);
     }
     user->producer.finished.count = 0;
 }

@@ -31,7 +31,7 @@ static void fill(struct kv *kv, struct random *random)
         batch->entry = (struct entry){.run = {.position = 10 * i + 1, .count = 7 + i % 4},
                                       .location = location_at(i / BATCHES_IN_A_FILE, i),
                                       .topic_count = (uint32_t)sort_distinct(batch->topics, count)};
-        index_add(kv, &batch->entry);
+        index_add(kv, &(const struct entry *){&batch->entry}, 1);
     }
     assert_true(kv->commit(kv, &error));
 }

@@ -1,6 +1,9 @@
 /* Local cuts go through the aggregators' tally, become a cut, and are applied to the catalogue. */
 #include "aggregator/tally.h"
 #include "base/memory.h"
+#include "base/random.h"
+#include "ordering/cuts.h"
+#include "ordering/history.h"
 #include "ordering/snapshot.h"
 #include "tests/unit/test.h"
 
@@ -39,8 +42,8 @@ static void start(struct cluster *cluster, uint8_t copies, uint8_t quorum)
     layout_add_shard(&layout, servers + copies);
     catalogue_init(&cluster->catalogue, &layout);
     layout_free(&layout);
-    tally_grow(&cluster->leaf, 2);
-    tally_grow(&cluster->root, 2);
+    tally_reset(&cluster->leaf, 2);
+    tally_reset(&cluster->root, 2);
     /* Last first, so that the order of opening cannot stand in for the order of the servers. */
     for (uint32_t server = 2 * copies; server-- > 0;) {
         assert_true(commit(cluster, MESSAGE(MSG_OPEN, .open = {server / copies, server, 1})));
@@ -74,7 +77,7 @@ static void report(struct cluster *cluster, uint32_t shard, uint8_t server, uint
 static void cut_at(struct cluster *cluster, int64_t time)
 {
     struct msg_report merged;
-    cluster->catalogue.fresh.count = 0;
+
     if (tally_collect(&cluster->leaf, &merged)) {
         size_t first = 0;
         vector_each (part, &merged.shards) {
@@ -95,11 +98,15 @@ static void cut(struct cluster *cluster)
 /* Of a server's nth record, counting from 1, or 0 if it has none. */
 static uint64_t position(const struct cluster *cluster, uint32_t shard, int server, uint64_t nth)
 {
-    vector_each (run, &cluster->catalogue.shards.items[shard].runs)
+    run_vector runs = {0};
+    uint64_t found = 0;
+    history_list(&cluster->catalogue, (struct shard_offset){0, shard}, SIZE_MAX, &runs);
+    vector_each (run, &runs)
         if (run->segment == cluster->segments[shard][server] && nth > run->index &&
             nth <= run->index + run->count)
-            return run->position + nth - 1 - run->index;
-    return 0;
+            found = run->position + nth - 1 - run->index;
+    vector_free(&runs);
+    return found;
 }
 
 static bool seal(struct cluster *cluster, uint32_t shard, int server)
@@ -198,7 +205,7 @@ TEST(a_stale_cut_orders_nothing_and_time_does_not_go_back)
     struct segment_count counts[] = {{c.segments[0][0], 3}, {c.segments[0][1], 1}};
     assert_true(commit(&c, MESSAGE(MSG_CUT, .cut = {50, {&part, 1}, {counts, 2}})));
     assert_int_equal(c.catalogue.tail, 6);
-    assert_int_equal(vector_last(&c.catalogue.fresh).time, 100);
+    assert_int_equal(vector_last(&c.catalogue.cuts).items[0].time, 100);
     stop(&c);
 }
 
@@ -397,7 +404,66 @@ TEST(a_malformed_report_changes_nothing)
     stop(&c);
 }
 
-RUN_TESTS(cmocka_unit_test(the_worked_example),
+static void expect_same_state(const struct cluster *one, const struct cluster *other)
+{
+    byte_vector first = {0}, second = {0};
+    catalogue_snapshot(&one->catalogue, &first);
+    catalogue_snapshot(&other->catalogue, &second);
+    assert_int_equal(first.count, second.count);
+    assert_memory_equal(first.items, second.items, first.count);
+    vector_free(&first);
+    vector_free(&second);
+}
+
+TEST(a_cut_as_growth_orders_what_its_counts_would)
+{
+    struct cluster by_counts, by_growth;
+    struct random random = {5};
+    start(&by_counts, 2, 2);
+    start(&by_growth, 2, 2);
+    for (uint64_t round = 1; round <= 200; round++) {
+        struct shard_report parts[2];
+        struct segment_count counts[4];
+        for (uint32_t i = 0; i < 4; i++) {
+            parts[i / 2] = (struct shard_report){random_below(&random, 3 * round), i / 2, 2};
+            counts[i] = (struct segment_count){by_counts.segments[i / 2][1 - i % 2],
+                                               2 * round + random_below(&random, 8)};
+        }
+        struct msg_report report = {{parts, 2}, {counts, 4}};
+        assert_true(commit(&by_counts, MESSAGE(MSG_CUT, .cut = {0, {parts, 2}, {counts, 4}})));
+        assert_true(commit(&by_growth,
+                           MESSAGE(MSG_CUT, .cut = cut_as_growth(&by_growth.catalogue, &report))));
+        if (round == 100)
+            assert_true(seal(&by_counts, 0, 0) && seal(&by_growth, 0, 0));
+        expect_same_state(&by_counts, &by_growth);
+    }
+    assert_in_range(by_growth.catalogue.tail, 1400, 1432);
+    stop(&by_counts);
+    stop(&by_growth);
+}
+
+TEST(a_straggling_shard_keeps_every_run_and_holds_back_no_other)
+{
+    struct cluster c;
+    start(&c, 2, 2);
+    for (uint64_t count = 1; count <= 100; count++) {
+        for (uint8_t server = 0; server < 2; server++) {
+            report_synced(&c, 0, server, count, 0, 3);
+            report_synced(&c, 1, server, count, 0, count - 1);
+        }
+        cut(&c);
+    }
+    assert_in_range(c.catalogue.cuts.count, 1, 20);
+    for (uint64_t nth = 1; nth <= 100; nth++) {
+        assert_int_equal(position(&c, 0, 0, nth), nth > 3 ? 2 * nth - 1 : 0);
+        assert_int_equal(position(&c, 1, 0, nth), nth == 100 ? 200 : 0);
+    }
+    stop(&c);
+}
+
+RUN_TESTS(cmocka_unit_test(a_cut_as_growth_orders_what_its_counts_would),
+          cmocka_unit_test(a_straggling_shard_keeps_every_run_and_holds_back_no_other),
+          cmocka_unit_test(the_worked_example),
           cmocka_unit_test(with_three_servers_the_median_is_durable),
           cmocka_unit_test(a_stale_cut_orders_nothing_and_time_does_not_go_back),
           cmocka_unit_test(a_writer_has_one_shared_segment_at_a_time),

@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "base/macros.h"
-#include "cli/histogram.h"
+#include "cli/bench/histogram.h"
 #include "cli/units.h"
 #include "tests/unit/test.h"
 

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "tests/unit/test.h"
 #include "wire/batch.h"
+#include "wire/columns.h"
 #include "wire/network.h"
 
 static const char *const some_tags[] = {"order:17", "día"};
@@ -245,7 +246,45 @@ TEST(a_peer_that_does_not_read_is_queued_one_layout_at_most)
     layout_free(&known);
 }
 
-RUN_TESTS(cmocka_unit_test(a_peer_that_does_not_read_is_queued_one_layout_at_most),
+TEST(columns_come_back_whole_and_take_only_the_bytes_that_vary)
+{
+    enum { ROWS_MAX = 40 };
+    static uint32_t rows[ROWS_MAX * ROW_WORDS_MAX];
+    struct random random = {6};
+    for (int round = 0; round < 2000; round++) {
+        size_t count = 1 + random_below(&random, ROWS_MAX), varying = 0;
+        size_t words = 2 + 2 * random_below(&random, ROW_WORDS_MAX / 2), row_size = 4 * words;
+        for (size_t word = 0; word < words; word++) {
+            uint64_t common = random_next(&random), width = random_below(&random, 5);
+            for (size_t row = 0; row < count; row++)
+                rows[row * words + word] =
+                    (uint32_t)(common ^ random_below(&random, UINT64_C(1) << 8 * width));
+            varying += width;
+        }
+        struct columns plan = columns_plan(rows, count, row_size);
+        assert_in_range(plan.size, count, 7 + row_size + words + count * MAX(varying, 1));
+        uint8_t *packed = malloc(plan.size);
+        columns_pack(&plan, rows, packed);
+        size_t unpacked_count = 0;
+        assert_null(columns_unpack(packed, plan.size - 1, row_size, &unpacked_count));
+        void *unpacked = columns_unpack(packed, plan.size, row_size, &unpacked_count);
+        assert_int_equal(unpacked_count, count);
+        assert_memory_equal(unpacked, rows, count * row_size);
+        free(unpacked);
+        free(packed);
+    }
+}
+
+TEST(a_few_bytes_of_columns_cannot_claim_many_rows)
+{
+    uint8_t packed[4 + 8 + 2 + 3] = {0xff, 0xff, 0xff};
+    size_t count = 0;
+    assert_null(columns_unpack(packed, sizeof packed, 8, &count));
+}
+
+RUN_TESTS(cmocka_unit_test(columns_come_back_whole_and_take_only_the_bytes_that_vary),
+          cmocka_unit_test(a_few_bytes_of_columns_cannot_claim_many_rows),
+          cmocka_unit_test(a_peer_that_does_not_read_is_queued_one_layout_at_most),
           cmocka_unit_test(a_checkpoint_may_be_larger_than_a_frame),
           cmocka_unit_test(the_checksum_is_crc32c),
           cmocka_unit_test(a_batch_gives_back_its_records_in_order),

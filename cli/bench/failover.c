@@ -1,8 +1,8 @@
 /* Measures how long producers go without an acknowledgement when something happens to a cluster.
  * Each case has a new one, so that none inherits another's repairs. */
-#include "cli/scratch_cluster.h"
+#include "cli/bench/scratch_cluster.h"
+#include "cli/bench/steady_load.h"
 #include "cli/shard.h"
-#include "cli/steady_load.h"
 #include "runtime/system.h"
 
 #define WARM_UP (300 * MILLISECOND)
@@ -133,8 +133,12 @@ static bool run_trial(const struct request *request, struct trial *trial)
 {
     struct scratch_cluster scratch;
     struct error error;
-    bool ok = scratch_cluster_start(&scratch, trial->policy, request->nodes, &error) ||
+    struct config config;
+    config_for_local_cluster(&(struct local_cluster){"", request->nodes, .policy = trial->policy},
+                             &config);
+    bool ok = scratch_cluster_start(&scratch, &config, request->nodes, &error) ||
               refuse("%s", error.message);
+    layout_free(&config.layout);
     struct cluster cluster = {.flags.url = scratch.supervisor.url};
     ok = ok && cluster_open(&cluster) && measure(&scratch.supervisor, &cluster, trial);
     if (ok) {

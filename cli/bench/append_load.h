@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "cli/histogram.h"
+#include "cli/bench/histogram.h"
 #include "client/cutlog.h"
 
 #define LOAD_TOPIC "bench"

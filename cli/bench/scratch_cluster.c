@@ -1,4 +1,4 @@
-#include "cli/scratch_cluster.h"
+#include "cli/bench/scratch_cluster.h"
 
 #include <errno.h>
 #include <ftw.h>
@@ -25,17 +25,17 @@ static bool port_is_free(uint16_t port)
     return is_free;
 }
 
-static bool choose_ports(struct local_cluster *cluster, struct error *error)
+bool scratch_ports(size_t count, uint16_t *first, struct error *error)
 {
     for (int tries = 0; tries < PORT_TRIES; tries++) {
-        cluster->port = (uint16_t)(LOWEST_PORT + system_random() % PORT_CHOICES);
-        uint32_t found = 0;
-        while (found < cluster->nodes && port_is_free((uint16_t)(cluster->port + found)))
+        *first = (uint16_t)(LOWEST_PORT + system_random() % PORT_CHOICES);
+        size_t found = 0;
+        while (found < count && port_is_free((uint16_t)(*first + found)))
             found++;
-        if (found == cluster->nodes)
+        if (found == count)
             return true;
     }
-    return FAIL(error, ERROR_UNAVAILABLE, "cannot find %u free ports in a row", cluster->nodes);
+    return FAIL(error, ERROR_UNAVAILABLE, "cannot find %zu free ports in a row", count);
 }
 
 static bool make_directory(struct scratch_cluster *scratch, struct error *error)
@@ -53,21 +53,20 @@ static bool make_directory(struct scratch_cluster *scratch, struct error *error)
     return true;
 }
 
-bool scratch_cluster_start(struct scratch_cluster *scratch, enum policy policy, uint32_t nodes,
+bool scratch_cluster_start(struct scratch_cluster *scratch, struct config *config, size_t count,
                            struct error *error)
 {
     *scratch = (struct scratch_cluster){0};
-    struct local_cluster cluster = {.nodes = nodes, .policy = policy};
-    if (!choose_ports(&cluster, error) || !make_directory(scratch, error))
+    uint16_t port;
+    if (!scratch_ports(count, &port, error) || !make_directory(scratch, error))
         return false;
-    cluster.directory = scratch->directory;
-    struct config config;
-    config_for_local_cluster(&cluster, &config);
-    bool ok = identity_create_cluster(&config, error);
-    vector_each (node, &config.layout.nodes)
-        ok = ok && supervisor_start(&scratch->supervisor, node->facts.number, node->directory,
-                                    node->address, error);
-    layout_free(&config.layout);
+    for (uint32_t i = 0; i < count; i++)
+        layout_place_node(&config->layout, i, format_string("127.0.0.1:%u", port + i),
+                          format_string("%s/node-%u", scratch->directory, i));
+    bool ok = identity_create_cluster(config, error);
+    for (uint32_t i = 0; ok && i < count; i++)
+        ok = supervisor_start(&scratch->supervisor, i, config->layout.nodes.items[i].directory,
+                              config->layout.nodes.items[i].address, error);
     return ok && supervisor_await_ready(&scratch->supervisor, error);
 }
 

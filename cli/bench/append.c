@@ -6,7 +6,7 @@
 
 #include "base/check.h"
 #include "base/memory.h"
-#include "cli/append_load.h"
+#include "cli/bench/append_load.h"
 #include "cli/command.h"
 #include "runtime/system.h"
 

@@ -1,4 +1,4 @@
-#include "cli/append_load.h"
+#include "cli/bench/append_load.h"
 
 #include <semaphore.h>
 

@@ -9,9 +9,12 @@ struct scratch_cluster {
     struct supervisor supervisor; /* Its children are in the order of their numbers. */
 };
 
-/* Returns when it is ready. Call supervisor_take_signals first, and remove it even if this fails.
- */
-bool scratch_cluster_start(struct scratch_cluster *scratch, enum policy policy, uint32_t nodes,
+/* Finds this many free ones in a row. */
+bool scratch_ports(size_t count, uint16_t *first, struct error *error);
+
+/* Places and starts the first `count` nodes, and returns when they are ready. Any others are
+ * emulated. Call supervisor_take_signals first, and remove it even if this fails. */
+bool scratch_cluster_start(struct scratch_cluster *scratch, struct config *config, size_t count,
                            struct error *error);
 
 /* Copies what the nodes have noted to standard error. */

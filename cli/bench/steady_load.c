@@ -1,4 +1,4 @@
-#include "cli/steady_load.h"
+#include "cli/bench/steady_load.h"
 
 #include <inttypes.h>
 #include <pthread.h>

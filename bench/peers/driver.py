@@ -61,12 +61,13 @@ class Driver:
             "clients": load.clients,
             "in_flight": load.in_flight,
             "rate": load.rate,
+            "memory_gib": 0.25 if load.rate else 1,
             "warm_up": WARM_UP_SECONDS,
             "seconds": SECONDS,
             **tuning[load.name],
         }
         os.sync()
-        warm_memory(int(float(str(job.get("memory_gib", 1))) * 2**30))
+        warm_memory(int(float(str(job["memory_gib"])) * 2**30))
         result = with_steal(lambda: self.ask("append", job))
         stored = result.pop("stored", 0)
         yield load.name, result

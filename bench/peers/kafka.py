@@ -36,6 +36,7 @@ BROKER: dict[str, object] = {
     "process.roles": "broker,controller",
     "controller.listener.names": "CONTROLLER",
     "min.insync.replicas": 2,
+    "auto.create.topics.enable": "false",
     "message.max.bytes": 16 * MIB,
     "replica.fetch.max.bytes": 16 * MIB,
     "replica.fetch.response.max.bytes": 32 * MIB,
@@ -67,8 +68,8 @@ BULK = {"partitions": 3, "producer.batch.size": MIB, "producer.linger.ms": 5}
 TUNING: Tuning = {
     "append-128": BULK | {"clients": 2, "memory_gib": 5},
     "append-4k": BULK | {"producer.batch.size": 2 * MIB, "memory_gib": 10},
-    "read-128": {},
-    "read-4k": {},
+    "read-128": BULK,
+    "read-4k": BULK,
     "steady": {
         "producer.batch.size": 64 << 10,
         "producer.linger.ms": 1,
@@ -82,8 +83,10 @@ TUNING: Tuning = {
 
 def java() -> list[object]:
     program = tool("java", "at version 17 or later for Kafka")
-    quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"
-    return [program, quiet, "-cp", f"{JARS}/*:{CLASSES}"]
+    logger = "-Dorg.slf4j.simpleLogger"
+    # The admin client logs as errors what the driver expects, and retries.
+    quiet = [f"{logger}.defaultLogLevel=error", f"{logger}.log.org.apache.kafka.clients.admin=off"]
+    return [program, *quiet, "-cp", f"{JARS}/*:{CLASSES}"]
 
 
 def install() -> str:

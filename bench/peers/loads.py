@@ -16,14 +16,16 @@ class Load:
     read_back: str | None = None  # The name under which reading the result is reported.
 
 
+# Deleting gigabytes causes stalls for seconds, so the loads that mind them most come well after
+# the previous system's large ones.
 LOADS = {
     load.name: load
     for load in (
+        Load("separate", clients=1000, in_flight=1),
+        Load("shared", in_flight=1000),
+        Load("single", in_flight=1),
+        Load("steady", rate=50_000),
         Load("append-128", read_back="read-128"),
         Load("append-4k", size=4096, read_back="read-4k"),
-        Load("steady", rate=50_000),
-        Load("single", in_flight=1),
-        Load("shared", in_flight=1000),
-        Load("separate", clients=1000, in_flight=1),
     )
 }

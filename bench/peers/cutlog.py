@@ -47,19 +47,20 @@ def append_beside_disk(cluster: Cluster, load: Load, disk: float, *extra: str) -
 
 
 def read_back(cluster: Cluster, load: Load) -> Result:
-    """Counts the bytes first, since the timed read goes to /dev/null."""
+    """The timed read goes to /dev/null, so a second one counts the bytes."""
     records = cluster.json("status")["tail"]
     command = cluster.command("read", "bench")
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as reader:
-        size = int(subprocess.check_output(["wc", "-c"], stdin=reader.stdout))
-    if size != records * (load.size + len("\n")):
-        raise RuntimeError(f"read {size} bytes for {records} records of {load.size}")
-    return read_cold(
+    result = read_cold(
         cluster.data,
         cluster.pids,
         records * load.size,
         lambda: {"records_per_s": records / seconds_to_run(command)},
     )
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as reader:
+        size = int(subprocess.check_output(["wc", "-c"], stdin=reader.stdout))
+    if size != records * (load.size + len("\n")):
+        raise RuntimeError(f"read {size} bytes for {records} records of {load.size}")
+    return result
 
 
 def measure(

@@ -27,7 +27,7 @@ TUNING: Tuning = {
     "append-4k": {"lanes": 8, "batch": 250, "memory_gib": 4},
     "read-128": {"lanes": 4, "batch": 10_000},
     "read-4k": {"lanes": 2, "batch": 250},
-    "steady": {"lanes": 2, "batch": 1000},
+    "steady": {"lanes": 2, "batch": 1000, "memory_gib": 1},
     "single": {"lanes": 1, "batch": 1},
     "shared": {"lanes": 2, "batch": 500},
     "separate": {"lanes": 1, "batch": 1},

@@ -23,7 +23,7 @@ TUNING: Tuning = {
     "append-4k": FAST | {"lanes": 1, "batch": 4000, "flows": 4, "memory_gib": 5},
     "read-128": {"lanes": 1},
     "read-4k": {"lanes": 1},
-    "steady": {"publish": "async", "lanes": 2, "batch": 1000},
+    "steady": {"publish": "async", "lanes": 2, "batch": 1000, "memory_gib": 1},
     "single": {"publish": "sync", "lanes": 1, "batch": 1},
     "shared": FAST | {"lanes": 1, "batch": 1000},
     "separate": {"publish": "sync", "lanes": 1, "batch": 1},

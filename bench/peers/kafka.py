@@ -76,7 +76,7 @@ TUNING: Tuning = {
         "producer.max.in.flight.requests.per.connection": 1,
     },
     "single": {},
-    "shared": {"producer.batch.size": 256 << 10},
+    "shared": {"producer.batch.size": 256 << 10, "producer.enable.idempotence": "true"},
     "separate": {"producer.batch.size": 256},
 }
 

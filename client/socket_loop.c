@@ -2,17 +2,22 @@
 
 #include <errno.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/limits.h"
 #include "base/memory.h"
 #include "runtime/system.h"
 #include "runtime/tcp.h"
+
+#define WAKE_BYTES_MAX MIB
 
 enum { NOT_WATCHED = -1 };
 
 struct polled {
     struct tcp tcp;
     int slot; /* In `watched`. */
+    int low_water;
 };
 
 static struct socket_loop *loop_of(struct transport *transport)
@@ -31,7 +36,7 @@ static void dial(struct transport *transport, struct connection *connection, con
 {
     struct socket_loop *loop = loop_of(transport);
     struct polled *polled = NEW(struct polled);
-    *polled = (struct polled){tcp_dial(connection, address), NOT_WATCHED};
+    *polled = (struct polled){tcp_dial(connection, address), NOT_WATCHED, 1};
     connection->socket = polled;
     vector_push(&loop->sockets, polled);
     socket_loop_ring(loop);
@@ -96,12 +101,23 @@ void socket_loop_settle(struct socket_loop *loop)
         socket_loop_ring(loop);
 }
 
+/* Waking us for each packet of a large frame would cost its sender as much as sending it. */
+static void set_low_water(struct polled *polled)
+{
+    const struct inbox *inbox = &polled->tcp.connection->inbox;
+    int wanted = (int)MAX(MIN(inbox->large.size - inbox->large_filled, WAKE_BYTES_MAX), 1);
+    if (wanted != polled->low_water &&
+        setsockopt(polled->tcp.fd, SOL_SOCKET, SO_RCVLOWAT, &wanted, sizeof wanted) == 0)
+        polled->low_water = wanted;
+}
+
 static void watch(struct socket_loop *loop)
 {
     loop->watched.count = 0;
     vector_push(&loop->watched, (struct pollfd){.fd = loop->doorbell, .events = POLLIN});
     vector_each (item, &loop->sockets) {
         struct polled *polled = *item;
+        set_low_water(polled);
         short events = tcp_wanted(&polled->tcp);
         polled->slot = (int)loop->watched.count;
         vector_push(&loop->watched,
@@ -135,9 +151,10 @@ bool socket_loop_turn(struct socket_loop *loop, uint64_t deadline)
     /* A handler may dial, which adds a socket. None goes before the network is settled. */
     for (size_t i = 0; i < loop->sockets.count; i++) {
         struct polled *polled = loop->sockets.items[i];
-        if (polled->slot != NOT_WATCHED)
-            has_received |=
-                tcp_on_ready(&polled->tcp, (uint16_t)loop->watched.items[polled->slot].revents);
+        /* Whatever has come below the low-water mark shows that a slow link is alive. */
+        short events = polled->slot == NOT_WATCHED ? 0 : loop->watched.items[polled->slot].revents;
+        has_received |=
+            tcp_on_ready(&polled->tcp, (uint16_t)events | (polled->low_water > 1 ? POLLIN : 0));
     }
     network_settle(&loop->network);
     return has_received;

@@ -20,7 +20,7 @@ enum { CHECKED_FORMAT = 2 };
 
 void *disk_allocate(size_t size)
 {
-    if (size < 2 * HUGE_PAGE)
+    if (size < HUGE_PAGE)
         return allocate_aligned(DISK_BLOCK, size);
     /* Direct I/O pins each page, and sends the device one segment for each. */
     void *memory = allocate_aligned(HUGE_PAGE, size);

@@ -26,7 +26,7 @@ struct cursor {
     int64_t since;
     char *topic;
     u64_vector positions;
-    struct scan *scan;
+    struct scan *scan, *ahead;
     uint64_t delivered_at;
     struct cursor *prev, *next;
 };
@@ -35,6 +35,7 @@ static void unsubscribe(struct cursor *cursor)
 {
     cursor->replica = NULL;
     scan_free(&cursor->scan);
+    scan_free(&cursor->ahead);
     vector_free(&cursor->positions);
     free(cursor->topic);
     cursor->topic = NULL;
@@ -183,12 +184,17 @@ static void deliver_scan(struct cursor *cursor)
     if (scan->error.code && delivery.end == scan->next)
         fail(cursor, &scan->error, scan->next);
     scan_free(&cursor->scan);
+    if (cursor->ahead && cursor->ahead->from != cursor->position)
+        scan_free(&cursor->ahead);
+    cursor->scan = cursor->ahead;
+    cursor->ahead = NULL;
 }
 
 static size_t charge_for(const struct cursor *cursor)
 {
+    size_t scans = (cursor->scan != NULL) + (cursor->ahead != NULL);
     return cursor->connection->outbox.bytes +
-           (cursor->scan ? SCAN_CHARGE * cursor->server->options.scan_bytes : 0);
+           scans * SCAN_CHARGE * cursor->server->options.scan_bytes;
 }
 
 /* What the cursors hold, and those of them that were given more or refused it, in one pass. */
@@ -198,15 +204,33 @@ struct budget {
     VECTOR(struct cursor *) served;
 };
 
+static struct scan_query query_from(const struct cursor *cursor, uint64_t position)
+{
+    return (struct scan_query){.from = position,
+                               .end = MIN(cursor->end, cursor->replica->watermark),
+                               .topic = cursor->topic,
+                               .since = cursor->since,
+                               .positions = SPAN_OF(&cursor->positions),
+                               .shows_plan = true};
+}
+
+/* Only with memory that no other reader is likely to want. */
+static void read_ahead(struct cursor *cursor, const struct budget *budget)
+{
+    size_t scan_bytes = cursor->server->options.scan_bytes;
+    if (cursor->ahead || !cursor->scan->is_planned ||
+        cursor->connection->outbox.bytes >= 2 * scan_bytes ||
+        budget->used + charge_for(cursor) >= READERS_BUDGET / 2 * scan_bytes)
+        return;
+    struct scan_query query = query_from(cursor, cursor->scan->next);
+    cursor->ahead = scan_start(cursor->replica, &query);
+}
+
 static bool start_scan(struct cursor *cursor, struct budget *budget)
 {
     size_t scan_bytes = cursor->server->options.scan_bytes,
            queued = cursor->connection->outbox.bytes;
-    struct scan_query query = {.from = cursor->position,
-                               .end = MIN(cursor->end, cursor->replica->watermark),
-                               .topic = cursor->topic,
-                               .since = cursor->since,
-                               .positions = SPAN_OF(&cursor->positions)};
+    struct scan_query query = query_from(cursor, cursor->position);
     if (query.from >= query.end || queued >= 2 * scan_bytes)
         return false;
     /* Followers that keep up share the cached batches, and need not wait for anyone. */
@@ -231,8 +255,10 @@ static void advance(struct cursor *cursor, struct budget *budget)
     while (cursor->replica && cursor->position < cursor->end && !fail_if_trimmed(cursor)) {
         if (!cursor->scan && !start_scan(cursor, budget))
             break;
-        if (!cursor->scan->ready)
+        if (!cursor->scan->ready) {
+            read_ahead(cursor, budget);
             return;
+        }
         deliver_scan(cursor);
     }
     if (cursor->replica && cursor->position >= cursor->end)

@@ -121,15 +121,23 @@ static size_t load_together(struct scan *scan, struct disk *disk, size_t first)
     return last;
 }
 
+/* Its owner can then start the next, which keeps the disk busy while this one is verified. */
+static bool pauses_after_plan(const struct scan *scan)
+{
+    return scan->shows_plan && !scan->is_planned && scan->uses_index && scan->next < scan->end;
+}
+
 static bool run_scan(struct job *job, struct host *host, struct error *error)
 {
     struct scan *scan = CONTAINER_OF(job, struct scan, job);
-    if (scan->uses_index) {
+    if (scan->uses_index && !scan->is_planned) {
         struct index_cursor cursor =
             index_open(host->index, scan->replica->shard, scan->by_topic ? &scan->topic : NULL);
         choose_batches(scan, &cursor);
         if (!index_close(&cursor, error))
             return false;
+        if (pauses_after_plan(scan))
+            return true;
     }
     for (size_t i = 0; i < scan->found.count && !scan->entries_only;)
         i = scan->found.items[i].batch.owner ? i + 1 : load_together(scan, host->disk, i);
@@ -186,6 +194,12 @@ static void destroy(struct scan *scan)
 static void scan_done(struct job *job)
 {
     struct scan *scan = CONTAINER_OF(job, struct scan, job);
+    if (pauses_after_plan(scan) && !scan->abandoned) {
+        struct host *host = scan->replica->server->host;
+        scan->is_planned = true;
+        host->submit(host, LANE_READS, job);
+        return;
+    }
     scan->ready = true;
     if (scan->abandoned)
         destroy(scan);
@@ -228,6 +242,7 @@ struct scan *scan_start(struct replica *replica, const struct scan_query *query)
     scan->topic = scan->by_topic ? fingerprint(query->topic) : 0;
     scan->since = query->since;
     scan->entries_only = query->entries_only;
+    scan->shows_plan = query->shows_plan;
     scan->budget = server->options.scan_bytes;
     if (query->positions.count > 0)
         copy_positions(scan, query);

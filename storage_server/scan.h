@@ -10,6 +10,7 @@ struct scan_query {
     int64_t since;
     SPAN(uint64_t) positions; /* Ascending. If any, only the batches that hold one. */
     bool entries_only;
+    bool shows_plan; /* Set `is_planned` on the way, if there is more to read after this scan. */
 };
 
 struct found {
@@ -20,6 +21,7 @@ struct found {
 struct scan {
     /* The results. Batches that trims have released are left out. */
     bool ready;
+    bool is_planned; /* `next` is known already, unless it meets damage. */
     VECTOR(struct found) found;
     uint64_t next;      /* Everything below this has been looked at. */
     struct error error; /* If its code is set, why it stopped at `next`. */
@@ -32,7 +34,7 @@ struct scan {
     int64_t since;
     u64_vector positions;
     size_t budget;
-    bool by_topic, entries_only, uses_index, abandoned;
+    bool by_topic, entries_only, shows_plan, uses_index, abandoned;
     struct scan *prev_scan, *next_scan;
 };
 

@@ -64,19 +64,17 @@ CLIENT: Job = {
     "consumer.max.poll.records": 10_000,
     "consumer.fetch.max.wait.ms": 100,
 }
+ONE_REQUEST = {"producer.max.in.flight.requests.per.connection": 1}
 BULK = {"partitions": 3, "producer.batch.size": MIB, "producer.linger.ms": 5}
 TUNING: Tuning = {
     "append-128": BULK | {"clients": 2, "memory_gib": 5},
     "append-4k": BULK | {"producer.batch.size": 2 * MIB, "memory_gib": 10},
     "read-128": BULK,
     "read-4k": BULK,
-    "steady": {
-        "producer.batch.size": 64 << 10,
-        "producer.linger.ms": 1,
-        "producer.max.in.flight.requests.per.connection": 1,
-    },
+    "steady": {"producer.batch.size": 64 << 10, "producer.linger.ms": 1, **ONE_REQUEST},
     "single": {},
-    "shared": {"producer.batch.size": 256 << 10, "producer.enable.idempotence": "true"},
+    # A broker takes a connection's requests in turn, so several small ones wait for several syncs.
+    "shared": {"producer.batch.size": 256 << 10, **ONE_REQUEST},
     "separate": {"producer.batch.size": 256},
 }
 

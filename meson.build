@@ -33,7 +33,8 @@ client_sources = files(
   'wire/layout_message.c', 'wire/link.c', 'wire/message.cc', 'wire/names.c', 'wire/network.c',
   'runtime/system.c', 'runtime/tcp.c',
   'client/admin.c', 'client/append.c', 'client/census.c', 'client/claims.c', 'client/client.c',
-  'client/consumer.c', 'client/control.c', 'client/membership.c', 'client/producer.c',
+  'client/consumer.c', 'client/control.c', 'client/engine.c',
+  'client/membership.c', 'client/producer.c',
   'client/read.c', 'client/reader_merge.c', 'client/reader_streams.c', 'client/routing.c',
   'client/socket_loop.c', 'client/subscription.c',
 )

@@ -7,9 +7,9 @@
 
 void admin_layout(cutlog *log, struct layout *layout)
 {
-    pthread_mutex_lock(&log->lock);
-    layout_copy(layout, &log->layout);
-    pthread_mutex_unlock(&log->lock);
+    pthread_mutex_lock(&log->engine->lock);
+    layout_copy(layout, &log->engine->layout);
+    pthread_mutex_unlock(&log->engine->lock);
 }
 
 cutlog_status admin_change(cutlog *log, struct msg_change change)

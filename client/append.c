@@ -10,7 +10,7 @@ _Static_assert((uint32_t)CUTLOG_ANY_SHARD == NO_SHARD, "the producer takes eithe
 /* The shard may be newer than our layout. */
 static bool exists(cutlog *log, int shard)
 {
-    if (shard >= cutlog_shard_count(log) && !client_in_callback(log) &&
+    if (shard >= cutlog_shard_count(log) && !engine_is_this_thread(log->engine) &&
         !client_ask(log, MESSAGE(MSG_TAIL), NULL))
         return false;
     return (shard >= 0 && shard < cutlog_shard_count(log)) ||
@@ -37,16 +37,16 @@ static bool submit(cutlog *log, int shard, const cutlog_record *records,
         !choose_shard(log, &shard, records, completion.records))
         return false;
     struct producer *producer = &log->producer;
-    bool in_callback = client_in_callback(log);
-    pthread_mutex_lock(&log->lock);
+    bool in_callback = engine_is_this_thread(log->engine);
+    pthread_mutex_lock(&log->engine->lock);
     while (producer->weight >= log->options.window_bytes && !in_callback)
-        pthread_cond_wait(&log->progressed, &log->lock);
+        pthread_cond_wait(&log->progressed, &log->engine->lock);
     bool ok = log->draining ? FAIL(client_error(), ERROR_UNAVAILABLE, "the client is being closed")
                             : producer_append(producer, (uint32_t)shard, records, completion,
                                               pipelined, client_error());
     if (ok && producer_wants_advance(producer) && !in_callback)
-        socket_loop_settle(&log->loop);
-    pthread_mutex_unlock(&log->lock);
+        socket_loop_settle(&log->engine->loop);
+    pthread_mutex_unlock(&log->engine->lock);
     return ok;
 }
 
@@ -95,13 +95,13 @@ cutlog_status cutlog_flush(cutlog *log)
     if (!client_is_usable(log, true))
         return client_failure();
     struct producer *producer = &log->producer;
-    pthread_mutex_lock(&log->lock);
+    pthread_mutex_lock(&log->engine->lock);
     uint64_t last = producer->last_sequence + (producer->builder.records > 0);
     while (log->completed_sequence < last)
-        pthread_cond_wait(&log->progressed, &log->lock);
+        pthread_cond_wait(&log->progressed, &log->engine->lock);
     struct error failure = producer->halted;
     producer->halted.code = ERROR_NONE;
-    pthread_mutex_unlock(&log->lock);
+    pthread_mutex_unlock(&log->engine->lock);
     if (failure.code)
         *client_error() = failure;
     return (cutlog_status)failure.code;

@@ -1,31 +1,25 @@
-/* The client behind the public header: state machines under one lock, and a thread that waits on
- * their sockets. Callers send from their own threads, which saves a hand-off. */
+/* The client behind the public header: state machines under its engine's lock. */
 #pragma once
 
 #include "client/control.h"
+#include "client/engine.h"
 #include "client/producer.h"
-#include "client/socket_loop.h"
 
 struct membership;
 
 struct cutlog {
     /* Fixed once it is open. */
+    struct engine *engine;
     cutlog_options options;
     uint64_t timeout;
 
-    unsigned forks; /* How many this process had descended through. */
-    pthread_t thread;
-
-    pthread_mutex_t lock;
     pthread_cond_t progressed;
-    struct layout layout;
-    _Atomic int shard_count; /* From the layout, for reading without the lock. */
-    struct socket_loop loop;
+
     struct producer producer;
     struct control control;
     VECTOR(struct membership *) members;
     uint64_t completed_sequence;
-    bool draining, closing;
+    bool draining, is_due;
     cutlog_subscription *spare; /* Keeps its connections for the next read. */
 };
 
@@ -40,8 +34,6 @@ static inline cutlog_status client_failure(void)
 
 /* False, with the error set, in a forked child, or if a callback would wait for itself. */
 bool client_is_usable(const cutlog *log, bool will_wait);
-bool client_is_inherited(const cutlog *log);
-bool client_in_callback(const cutlog *log);
 
 /* These ask the ordering leader, and wait. `answer` may be NULL. */
 bool client_pose(cutlog *log, struct question *question);

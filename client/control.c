@@ -129,5 +129,6 @@ void control_advance(struct control *control)
 
 void control_free(struct control *control)
 {
+    link_end(&control->link);
     vector_free(&control->questions);
 }

@@ -63,6 +63,10 @@ typedef struct cutlog cutlog;
  * Fails at once if no node is there. `options` may be NULL. */
 cutlog_status cutlog_open(const char *url, const cutlog_options *options, cutlog **opened);
 
+/* Opens another client of the same cluster, with its own options, connections and order of appends,
+ * that shares this one's thread. They may be closed in any order. */
+cutlog_status cutlog_open_sibling(cutlog *log, const cutlog_options *options, cutlog **opened);
+
 /* Waits for pipelined appends, and refuses any that their callbacks make. End its subscriptions
  * first. Takes NULL. */
 void cutlog_close(cutlog *log);

@@ -25,12 +25,12 @@ static void await(cutlog *log, const struct membership *membership, enum consume
                   uint64_t deadline)
 {
     struct timespec until = to_timespec(deadline);
-    pthread_mutex_lock(&log->lock);
+    pthread_mutex_lock(&log->engine->lock);
     while (membership->state <= state &&
-           pthread_cond_clockwait(&log->progressed, &log->lock, CLOCK_MONOTONIC, &until) !=
+           pthread_cond_clockwait(&log->progressed, &log->engine->lock, CLOCK_MONOTONIC, &until) !=
                ETIMEDOUT)
         continue;
-    pthread_mutex_unlock(&log->lock);
+    pthread_mutex_unlock(&log->engine->lock);
 }
 
 cutlog_status membership_check(cutlog_subscription *subscription, int timeout_ms)
@@ -60,7 +60,7 @@ cutlog_status membership_begin(cutlog_subscription *subscription, struct reader_
     membership->plan = plan;
     subscription->membership = membership;
 
-    pthread_mutex_lock(&log->lock);
+    pthread_mutex_lock(&log->engine->lock);
     consumer_start(&membership->consumer, &log->control,
                    (struct msg_bookmark){.name = query->consumer,
                                          .topic = query->topic,
@@ -68,15 +68,15 @@ cutlog_status membership_begin(cutlog_subscription *subscription, struct reader_
                                          .holds = query->hold},
                    log->timeout);
     vector_push(&log->members, membership);
-    socket_loop_settle(&log->loop);
-    pthread_mutex_unlock(&log->lock);
+    socket_loop_settle(&log->engine->loop);
+    pthread_mutex_unlock(&log->engine->lock);
     await(log, membership, CONSUMER_STARTING, NEVER);
 
     /* A follower that stands by waits through any outage, as it would if it were active. */
-    pthread_mutex_lock(&log->lock);
+    pthread_mutex_lock(&log->engine->lock);
     if (query->follow)
         membership->consumer.timeout = membership->consumer.question.timeout = NEVER;
-    pthread_mutex_unlock(&log->lock);
+    pthread_mutex_unlock(&log->engine->lock);
     cutlog_status status = membership_check(subscription, 0);
     return status == CUTLOG_TIMEOUT ? CUTLOG_OK : status;
 }
@@ -85,12 +85,12 @@ void membership_end(cutlog_subscription *subscription)
 {
     cutlog *log = subscription->log;
     struct membership *membership = subscription->membership;
-    pthread_mutex_lock(&log->lock);
+    pthread_mutex_lock(&log->engine->lock);
     consumer_stop(&membership->consumer);
     for (size_t i = 0; i < log->members.count; i++)
         if (log->members.items[i] == membership)
             vector_remove(&log->members, i);
-    pthread_mutex_unlock(&log->lock);
+    pthread_mutex_unlock(&log->engine->lock);
 
     struct error before = *client_error();
     if (membership->consumer.epoch)

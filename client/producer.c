@@ -406,12 +406,16 @@ void outgoing_complete(struct outgoing *batch)
 
 void producer_free(struct producer *producer)
 {
+    vector_each (session, &producer->sessions)
+        if (*session)
+            link_end(&(*session)->link);
+    vector_each (session, &producer->sessions)
+        free(*session);
     fail_all(producer, ERROR_UNAVAILABLE);
     vector_each (batch, &producer->finished)
         vector_free(&batch->completions);
     vector_free(&producer->finished);
     vector_free(&producer->queue);
-    vector_each (session, &producer->sessions)
-        free(*session);
+
     vector_free(&producer->sessions);
 }

@@ -86,5 +86,4 @@ void describe_outcome(struct error *error, enum error_code outcome, const struct
 /* Calls a finished batch's completions. It touches nothing else, so it needs no lock. */
 void outgoing_complete(struct outgoing *batch);
 
-/* The network must be closed first. */
 void producer_free(struct producer *producer);

@@ -13,10 +13,10 @@ static void advance(void *owner)
 
 cutlog_subscription *subscription_create(cutlog *log)
 {
-    pthread_mutex_lock(&log->lock);
+    pthread_mutex_lock(&log->engine->lock);
     cutlog_subscription *subscription = log->spare;
     log->spare = NULL;
-    pthread_mutex_unlock(&log->lock);
+    pthread_mutex_unlock(&log->engine->lock);
     if (subscription)
         return subscription;
     subscription = NEW(cutlog_subscription);
@@ -39,9 +39,9 @@ void subscription_read(cutlog_subscription *subscription, struct reader_plan pla
                        const struct msg_answer *now)
 {
     cutlog *log = subscription->log;
-    pthread_mutex_lock(&log->lock);
-    network_learn_layout(&subscription->loop.network, &log->layout);
-    pthread_mutex_unlock(&log->lock);
+    pthread_mutex_lock(&log->engine->lock);
+    network_learn_layout(&subscription->loop.network, &log->engine->layout);
+    pthread_mutex_unlock(&log->engine->lock);
     if (!plan.end)
         plan.end = plan.query.follow ? UINT64_MAX : now->tail + 1;
     plan.version = now->version;
@@ -140,7 +140,7 @@ cutlog_status cutlog_next(cutlog_subscription *subscription, cutlog_record *reco
 
 void cutlog_unsubscribe(cutlog_subscription *subscription)
 {
-    if (!subscription || client_is_inherited(subscription->log))
+    if (!subscription || engine_is_inherited(subscription->log->engine))
         return;
     if (subscription->membership)
         membership_end(subscription);
@@ -152,10 +152,10 @@ void cutlog_unsubscribe(cutlog_subscription *subscription)
     vector_free(&subscription->names);
 
     cutlog *log = subscription->log;
-    pthread_mutex_lock(&log->lock);
+    pthread_mutex_lock(&log->engine->lock);
     cutlog_subscription *older = log->spare;
     log->spare = subscription;
-    pthread_mutex_unlock(&log->lock);
+    pthread_mutex_unlock(&log->engine->lock);
     subscription_destroy(older);
 }
 

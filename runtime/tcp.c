@@ -19,11 +19,21 @@ static bool switch_on(int fd, int level, int option)
     return setsockopt(fd, level, option, &on, sizeof on) == 0;
 }
 
+/* Loopback has no path to pace for, and BBR's timers there take a quarter of the throughput. */
+static void forgo_pacing(int fd, const struct addrinfo *address)
+{
+    if (address_is_loopback(address))
+        (void)setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno");
+}
+
 /* Accepted sockets inherit the listener's options. */
 static bool open_socket(const struct addrinfo *address, int *fd)
 {
     *fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    return *fd >= 0 && switch_on(*fd, IPPROTO_TCP, TCP_NODELAY);
+    if (*fd < 0)
+        return false;
+    forgo_pacing(*fd, address);
+    return switch_on(*fd, IPPROTO_TCP, TCP_NODELAY);
 }
 
 struct tcp tcp_dial(struct connection *connection, const char *address)

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
+#include <sys/sysinfo.h>
 
 #include "base/check.h"
 #include "base/memory.h"
@@ -16,7 +17,7 @@ enum { PRODUCERS_MAX = 4096, IN_FLIGHT_MAX = 10000000, FOLLOWER_PATIENCE_MS = 10
 
 struct bench {
     struct append_load load;
-    uint64_t duration, warm_up, retain;
+    uint64_t duration, warm_up, retain, threads;
     bool follows;
 
     cutlog *log; /* The trimmer's and the follower's. */
@@ -125,8 +126,13 @@ static bool open_clients(struct bench *bench, const struct client_flags *flags)
     if (!bench->log)
         return false;
     for (size_t i = 0; i < bench->load.producer_count; i++) {
-        bench->load.producers[i].log = open_client(flags);
-        if (!bench->load.producers[i].log)
+        cutlog **opened = &bench->load.producers[i].log;
+        if (i < bench->threads)
+            *opened = open_client(flags);
+        else
+            succeeded(cutlog_open_sibling(bench->load.producers[i % bench->threads].log,
+                                          &flags->options, opened));
+        if (!*opened)
             return false;
     }
     uint64_t tail;
@@ -144,6 +150,7 @@ static void parse_options(int argc, char **argv, struct bench *bench, struct cli
                                             {"warm-up", required_argument, NULL, 'w'},
                                             {"in-flight", required_argument, NULL, 'i'},
                                             {"producers", required_argument, NULL, 'p'},
+                                            {"threads", required_argument, NULL, 't'},
                                             {"rate", required_argument, NULL, 'a'},
                                             {"follow", no_argument, NULL, 'f'},
                                             {"retain", required_argument, NULL, 'r'},
@@ -161,6 +168,8 @@ static void parse_options(int argc, char **argv, struct bench *bench, struct cli
             load->in_flight = number_option("in-flight", 1, IN_FLIGHT_MAX);
         else if (option == 'p')
             load->producer_count = number_option("producers", 1, PRODUCERS_MAX);
+        else if (option == 't')
+            bench->threads = number_option("threads", 1, PRODUCERS_MAX);
         else if (option == 'a')
             load->rate = number_option("rate", 1, SECOND);
         else if (option == 'f')
@@ -185,6 +194,7 @@ static int run(int argc, char **argv)
     bench.load.size = 128;
     bench.load.producers = producers;
     bench.load.producer_count = 1;
+    bench.threads = (uint64_t)get_nprocs();
     bench.duration = 5 * SECOND;
     parse_options(argc, argv, &bench, &flags);
 
@@ -209,7 +219,8 @@ const struct command bench_append_command = {
     "  --size BYTES         Of each record (default: 128)\n"
     "  --seconds S          (default: 5)\n"
     "  --warm-up S          Run for this long first, uncounted (default: 0)\n"
-    "  --producers N        Clients, each with its own thread and connection (default: 1)\n"
+    "  --producers N        Clients, each with its own connection (default: 1)\n"
+    "  --threads N          That they share (default: one for each processor)\n"
     "  --in-flight N        Records that each has awaiting acknowledgement (default: 16 MiB)\n"
     "  --rate N             Send this many records a second, and time each from when it was due\n"
     "  --follow             With --rate, also time their delivery to a reader\n"

@@ -1,0 +1,150 @@
+#include "client/engine.h"
+
+#include <signal.h>
+
+#include "base/memory.h"
+#include "client/census.h"
+#include "client/subscription.h"
+
+static _Thread_local const struct engine *served;
+static unsigned forks;
+
+static void count_fork(void)
+{
+    forks++;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+bool engine_is_inherited(const struct engine *engine)
+{
+    return engine->forks != forks;
+}
+
+bool engine_is_this_thread(const struct engine *engine)
+{
+    return served == engine;
+}
+
+static void advance_client(cutlog *log)
+{
+    producer_advance(&log->producer);
+    bool has_news = members_advance(log);
+    control_advance(&log->control);
+    if (has_news || log->control.has_finished)
+        pthread_cond_broadcast(&log->progressed);
+    log->control.has_finished = false;
+    if (log->producer.finished.count > 0 && !log->is_due) {
+        log->is_due = true;
+        vector_push(&log->engine->due, log);
+        socket_loop_ring(&log->engine->loop);
+    }
+}
+
+static void advance(void *owner)
+{
+    struct engine *engine = owner;
+    vector_each (log, &engine->clients)
+        advance_client(*log);
+}
+
+static void reconfigure(void *owner)
+{
+    struct engine *engine = owner;
+    engine->shard_count = (int)layout_shard_numbers(&engine->layout);
+}
+
+/* The client cannot be closed meanwhile, as that waits for these batches. */
+static void complete_batches(cutlog *log)
+{
+    struct producer *producer = &log->producer;
+    outgoing_vector finished = producer->finished;
+    struct error failure = producer->failure;
+    producer->finished = (outgoing_vector){0};
+    log->is_due = false;
+
+    pthread_mutex_unlock(&log->engine->lock);
+    size_t weight = 0;
+    vector_each (batch, &finished) {
+        if (batch->code)
+            describe_outcome(client_error(), batch->code, &failure);
+        outgoing_complete(batch);
+        weight += batch->weight;
+    }
+    pthread_mutex_lock(&log->engine->lock);
+
+    producer->weight -= weight;
+    log->completed_sequence = vector_last(&finished).sequence;
+    vector_free(&finished);
+    pthread_cond_broadcast(&log->progressed);
+}
+
+static void *serve(void *argument)
+{
+    struct engine *engine = argument;
+    served = engine;
+    pthread_mutex_lock(&engine->lock);
+    while (!engine->is_stopping) {
+        if (engine->due.count == 0) {
+            socket_loop_turn(&engine->loop, NEVER);
+            continue;
+        }
+        for (size_t left = engine->due.count; left > 0; left--) {
+            cutlog *log = engine->due.items[0];
+            vector_shift(&engine->due);
+            complete_batches(log);
+        }
+        socket_loop_settle(&engine->loop); /* For what the callbacks appended. */
+    }
+    pthread_mutex_unlock(&engine->lock);
+    return NULL;
+}
+
+/* Signals are for the program's own threads. */
+static bool start_thread(struct engine *engine, struct error *error)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int result = pthread_create(&engine->thread, NULL, serve, engine);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return result == 0 ||
+           FAIL(error, ERROR_UNAVAILABLE, "cannot start a thread: %s", strerror(result));
+}
+
+static void destroy(struct engine *engine)
+{
+    socket_loop_free(&engine->loop);
+    layout_free(&engine->layout);
+    vector_free(&engine->clients);
+    vector_free(&engine->due);
+    free(engine);
+}
+
+struct engine *engine_start(const char *url, struct error *error)
+{
+    struct engine *engine = NEW(struct engine);
+    *engine = (struct engine){.forks = forks, .lock = PTHREAD_MUTEX_INITIALIZER};
+    socket_loop_init(&engine->loop, &engine->layout, advance, engine);
+    engine->loop.network.reconfigure = reconfigure;
+    if (census_find_cluster(url, &engine->layout, &engine->likely_leader, error)) {
+        reconfigure(engine);
+        if (socket_loop_share(&engine->loop, &engine->lock, error) && start_thread(engine, error))
+            return engine;
+    }
+    destroy(engine);
+    return NULL;
+}
+
+void engine_stop(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    engine->is_stopping = true;
+    socket_loop_ring(&engine->loop);
+    pthread_mutex_unlock(&engine->lock);
+    pthread_join(engine->thread, NULL);
+    destroy(engine);
+}

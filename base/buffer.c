@@ -5,7 +5,7 @@
 
 struct slice slice_adopt(void *memory, size_t size)
 {
-    struct buffer *buffer = NEW(struct buffer);
+    struct buffer *buffer = reallocate(NULL, sizeof *buffer);
     *buffer = (struct buffer){.references = 1, .data = memory};
     return (struct slice){memory, size, buffer};
 }

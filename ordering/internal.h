@@ -20,8 +20,9 @@ struct ordering {
     /* The leader's. */
     struct caller *callers;
     VECTOR(struct caller *) waiting;
-    uint64_t elected_at, announced_at, announced_version;
+    uint64_t elected_at, announced_version;
     uint64_t last_cut; /* Its slot. */
+    uint64_t cut_at;   /* The next waits until then. */
     bool owes_announcement;
     uint64_t next_chores;
 

@@ -8,6 +8,8 @@
 
 #define CHORES_PERIOD (500 * MILLISECOND)
 
+enum { LARGE_CUT_RUNS = 256 };
+
 static void announce(struct ordering *ordering, const run_vector *runs)
 {
     struct catalogue *catalogue = &ordering->catalogue;
@@ -21,7 +23,8 @@ static void announce(struct ordering *ordering, const run_vector *runs)
     ordered.runs.count = runs->count;
     ordering->tree.distribute(ordering->tree.owner, &ordered);
     ordering->owes_announcement = false;
-    ordering->announced_at = ordering->host->network.clock.now;
+    if (runs->count >= LARGE_CUT_RUNS)
+        ordering->cut_at = ordering->host->network.clock.now + 1;
 }
 
 static void apply(void *owner, uint64_t slot, struct slice value)
@@ -144,12 +147,12 @@ uint64_t ordering_propose(struct ordering *ordering, const struct message *comma
 }
 
 /* One cut is in flight at a time: a second would only wait behind it on the disks, while its counts
- * went stale. It also lets the last one's runs out, and the latest reports in, before it is made.
+ * went stale. After a large one, its runs go out and the latest reports come in first.
  */
 static bool is_time_for_cut(struct ordering *ordering)
 {
     return ordering_can_propose(ordering) && ordering->applied >= ordering->last_cut &&
-           clock_due(&ordering->host->network.clock, ordering->announced_at + 1);
+           clock_due(&ordering->host->network.clock, ordering->cut_at);
 }
 
 static void propose_cut(struct ordering *ordering)

@@ -10,7 +10,7 @@
 
 #define LAZY_DELAY (20 * MILLISECOND)
 #define KEEP_BUFFERS_FOR (2 * SECOND)
-#define ZEROS_AHEAD_BYTES (512 * KIB)
+#define ZEROS_AHEAD_BYTES (128 * KIB)
 
 enum { IDLE_BUFFERS_MAX = 4 };
 
@@ -183,7 +183,7 @@ static int make_way(struct write_job *job, struct disk *disk, const struct journ
     static _Alignas(DISK_BLOCK) uint8_t zeros[ZEROS_AHEAD_BYTES];
     size_t size = MIN(sizeof zeros, round_up(options->file_bytes / 4, DISK_BLOCK));
     if (end <= job->file_size || end >= options->file_bytes ||
-        write_padded_size(&job->write.header) > size / 8)
+        write_padded_size(&job->write.header) > size / 4)
         return 0;
     job->file_size = end + size;
     int result = disk->write(disk, job->file, zeros, size, end);

@@ -83,7 +83,8 @@ static bool receive(struct tcp *tcp)
     struct iovec iov[2];
     for (size_t count;
          total < TURN_BYTES_MAX && (count = connection_input(tcp->connection, iov));) {
-        ssize_t size = recvmsg(tcp->fd, &(struct msghdr){.msg_iov = iov, .msg_iovlen = count}, 0);
+        ssize_t size = count == 1 ? recv(tcp->fd, iov->iov_base, iov->iov_len, 0)
+                                  : readv(tcp->fd, iov, (int)count);
         if (size == 0)
             connection_lost(tcp->connection, "the other end closed the connection");
         else if (size < 0 && errno != EAGAIN)
@@ -115,7 +116,8 @@ void tcp_send(struct tcp *tcp)
                             .msg_iovlen = outbox_peek(&tcp->connection->outbox, iov, LENGTH(iov))};
     if (tcp->is_full || header.msg_iovlen == 0)
         return;
-    ssize_t sent = sendmsg(tcp->fd, &header, MSG_NOSIGNAL);
+    ssize_t sent = header.msg_iovlen == 1 ? send(tcp->fd, iov->iov_base, iov->iov_len, MSG_NOSIGNAL)
+                                          : sendmsg(tcp->fd, &header, MSG_NOSIGNAL);
     if (sent >= 0)
         connection_sent(tcp->connection, (size_t)sent);
     else if (errno == EAGAIN)

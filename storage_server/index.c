@@ -6,6 +6,7 @@
 #include "runtime/journal.h"
 
 enum { BY_POSITION = 'p', BY_TOPIC = 't', BY_BUCKET = 'b' };
+enum { COUNT_BYTES = sizeof(uint64_t) };
 
 /* Big-endian, so that keys sort by their numbers. */
 struct __attribute__((packed)) key {
@@ -32,51 +33,95 @@ static uint64_t bucket_of(uint64_t topic)
 }
 
 /* With no room for a value, it removes the key. */
-static void write_key(struct kv *kv, char kind, uint64_t name, const struct entry *entry,
+static void write_key(struct kv *kv, char kind, uint64_t name, const struct index_group *group,
                       const uint64_t *topics, size_t topic_count, byte_vector *value)
 {
-    struct key key = make_key(kind, entry->run.shard, name, run_end(&entry->run) - 1);
+    const struct run *last = &group->entries[group->count - 1]->run;
+    struct key key = make_key(kind, last->shard, name, run_end(last) - 1);
     if (!value) {
         kv->remove(kv, key_bytes(&key));
         return;
     }
     value->count = 0;
-    append_bytes(value, entry, sizeof *entry);
+    append_bytes(value, &(uint64_t){group->count}, COUNT_BYTES);
+    for (size_t i = 0; i < group->count; i++)
+        append_bytes(value, group->entries[i], sizeof(struct entry));
     append_bytes(value, topics, topic_count * sizeof *topics);
     kv->put(kv, key_bytes(&key), slice_borrow(value->items, value->count));
 }
 
-static void write_position_key(struct kv *kv, const struct entry *entry, byte_vector *value)
+static const uint64_t *topics_of(const struct entry *entry)
 {
-    write_key(kv, BY_POSITION, 0, entry, (const uint64_t *)(entry + 1), entry->topic_count, value);
+    return (const uint64_t *)(entry + 1);
 }
 
-static void write_topic_keys(struct kv *kv, const struct entry *entry, byte_vector *value)
+bool index_can_group(const struct entry *first, const struct entry *second)
 {
-    const uint64_t *topics = (const uint64_t *)(entry + 1);
-    size_t count = entry->topic_count;
+    return first->topic_count == 1 && second->topic_count == 1 &&
+           *topics_of(first) == *topics_of(second) &&
+           run_end(&first->run) == second->run.position &&
+           location_file(first->location) == location_file(second->location);
+}
+
+static void write_position_key(struct kv *kv, const struct index_group *group, byte_vector *value)
+{
+    const struct entry *entry = group->entries[0];
+    write_key(kv, BY_POSITION, 0, group, topics_of(entry), entry->topic_count, value);
+}
+
+static void write_topic_keys(struct kv *kv, const struct index_group *group, byte_vector *value)
+{
+    const uint64_t *topics = topics_of(group->entries[0]);
+    size_t count = group->entries[0]->topic_count;
     bool by_bucket = count > TOPIC_BUCKETS;
 
     for (uint64_t bucket = 0; count == 0 && bucket < TOPIC_BUCKETS; bucket++)
-        write_key(kv, BY_BUCKET, bucket, entry, topics, 0, value);
+        write_key(kv, BY_BUCKET, bucket, group, topics, 0, value);
     for (size_t first = 0, end = 1; first < count; first = end++) {
         while (by_bucket && end < count && bucket_of(topics[end]) == bucket_of(topics[first]))
             end++;
         write_key(kv, by_bucket ? BY_BUCKET : BY_TOPIC,
-                  by_bucket ? bucket_of(topics[first]) : topics[first], entry, topics + first,
+                  by_bucket ? bucket_of(topics[first]) : topics[first], group, topics + first,
                   end - first, value);
     }
 }
 
 /* Keys that follow one another are far cheaper to insert, so each kind goes together. */
-void index_add(struct kv *kv, const struct entry *const *entries, size_t count)
+void index_add(struct kv *kv, const struct index_group *groups, size_t count)
 {
     byte_vector value = {0};
     for (size_t i = 0; i < count; i++)
-        write_position_key(kv, entries[i], &value);
+        write_position_key(kv, &groups[i], &value);
     for (size_t i = 0; i < count; i++)
-        write_topic_keys(kv, entries[i], &value);
+        write_topic_keys(kv, &groups[i], &value);
     vector_free(&value);
+}
+
+static size_t entry_count(struct slice value)
+{
+    uint64_t count = 0;
+    CHECK(value.size >= COUNT_BYTES);
+    memcpy(&count, value.data, sizeof count);
+    CHECK(count > 0 && count <= (value.size - COUNT_BYTES) / sizeof(struct entry));
+    return count;
+}
+
+static size_t entry_offset(size_t index)
+{
+    return COUNT_BYTES + index * sizeof(struct entry);
+}
+
+/* A group's last entry, which the fingerprints follow, gives all its keys. Returns its end. */
+static uint64_t remove_group(struct kv *kv, struct slice value)
+{
+    size_t offset = entry_offset(entry_count(value) - 1);
+    struct slice aligned = slice_keep(slice_borrow(value.data + offset, value.size - offset));
+    const struct entry *last = (const struct entry *)aligned.data;
+    uint64_t end = run_end(&last->run);
+    write_position_key(kv, &(struct index_group){&last, 1}, NULL);
+    write_topic_keys(kv, &(struct index_group){&last, 1}, NULL);
+    slice_release(&aligned);
+    return end;
 }
 
 bool index_purge(struct kv *kv, uint32_t shard, const struct file_use *use, struct error *error)
@@ -84,17 +129,31 @@ bool index_purge(struct kv *kv, uint32_t shard, const struct file_use *use, stru
     struct index_cursor cursor = index_open(kv, shard, NULL);
     struct entry entry;
     for (uint64_t position = use->first;
-         position < use->end && index_find(&cursor, position, &entry);
-         position = run_end(&entry.run)) {
-        if (location_file(entry.location) != use->file)
-            continue;
-        struct slice aligned =
-            slice_keep(slice_borrow(cursor.exact.value.data, cursor.exact.value.size));
-        write_position_key(kv, (const struct entry *)aligned.data, NULL);
-        write_topic_keys(kv, (const struct entry *)aligned.data, NULL);
-        slice_release(&aligned);
-    }
+         position < use->end && index_find(&cursor, position, &entry);)
+        position = location_file(entry.location) == use->file ? remove_group(kv, cursor.exact.value)
+                                                              : run_end(&entry.run);
     return index_close(&cursor, error);
+}
+
+bool index_cut_back(struct kv *kv, uint64_t (*end_of)(void *context, uint32_t shard), void *context,
+                    struct error *error)
+{
+    struct kv_cursor *cursor = kv->open_cursor(kv, slice_borrow(&(char){BY_POSITION + 1}, 1));
+    bool has_removed = false;
+    struct slice value;
+    for (struct key key = make_key(BY_POSITION, 0, 0, 0);
+         kv->seek(cursor, key_bytes(&key), &value);) {
+        struct entry last;
+        memcpy(&last, value.data + entry_offset(entry_count(value) - 1), sizeof last);
+        uint64_t position = end_of(context, last.run.shard);
+        if (run_end(&last.run) > position) {
+            position = remove_group(kv, value);
+            has_removed = true;
+        }
+        key = make_key(BY_POSITION, last.run.shard, 0, position);
+    }
+    return kv->close_cursor(cursor, error) &&
+           (!has_removed || (kv->commit(kv, error) && kv->flush(kv, error)));
 }
 
 void index_set_mark(struct kv *kv, uint64_t location)
@@ -127,28 +186,37 @@ struct index_cursor index_open(struct kv *kv, uint32_t shard, const uint64_t *to
                                  open_list(kv, BY_BUCKET, shard, bucket_of(*topic))};
 }
 
+/* Moves on within the value, to the first entry that reaches the position, if it has one. */
+static bool scan_value(struct index_list *list, uint64_t position)
+{
+    for (size_t count = entry_count(list->value); list->at < count; list->at++) {
+        memcpy(&list->entry, list->value.data + entry_offset(list->at), sizeof list->entry);
+        if (run_end(&list->entry.run) > position)
+            return true;
+    }
+    return false;
+}
+
 static void move_to(const struct index_cursor *cursor, struct index_list *list, uint64_t position)
 {
-    uint64_t end = list->has_entry ? run_end(&list->entry.run) : UINT64_MAX;
-    if (list->from > 0 && list->from <= position && position < end)
+    bool is_ahead = list->from > 0 && list->from <= position;
+    list->from = position;
+    if (is_ahead && (!list->has_entry || scan_value(list, position)))
         return;
     struct key key = make_key(list->kind, cursor->shard, list->name, position);
-    list->from = position;
-    list->has_entry = position == end
-                          ? cursor->kv->next(list->cursor, &list->value)
-                          : cursor->kv->seek(list->cursor, key_bytes(&key), &list->value);
-    if (!list->has_entry)
-        return;
-    CHECK(list->value.size >= sizeof list->entry);
-    memcpy(&list->entry, list->value.data, sizeof list->entry);
+    list->at = 0;
+    list->has_entry = (is_ahead && position == run_end(&list->entry.run)
+                           ? cursor->kv->next(list->cursor, &list->value)
+                           : cursor->kv->seek(list->cursor, key_bytes(&key), &list->value)) &&
+                      scan_value(list, position);
 }
 
 static bool lists_topic(struct slice value, uint64_t topic)
 {
-    for (size_t at = sizeof(struct entry); at + sizeof topic <= value.size; at += sizeof topic)
+    for (size_t at = entry_offset(1); at + sizeof topic <= value.size; at += sizeof topic)
         if (memcmp(value.data + at, &topic, sizeof topic) == 0)
             return true;
-    return value.size == sizeof(struct entry);
+    return value.size == entry_offset(1);
 }
 
 bool index_find(struct index_cursor *cursor, uint64_t position, struct entry *entry)

@@ -1,11 +1,12 @@
 /* Where each ordered batch is, by position and by topic. Times never fall as positions rise, so
  * the first also answers by time. Everything here can be rebuilt from the journal.
  *
- *   'p' shard       0  last position -> entry, then the fingerprints of its topics
- *   't' shard   topic  last position -> entry, then that fingerprint
- *   'b' shard  bucket  last position -> entry, then its fingerprints that are in the bucket
+ *   'p' shard       0  last position -> entries, then the fingerprints of their topics
+ *   't' shard   topic  last position -> entries, then that fingerprint
+ *   'b' shard  bucket  last position -> an entry, then its fingerprints that are in the bucket
  *   'm'                              -> the journal location up to which the index is complete
  *
+ * A value starts with the number of its entries, which is one unless they make a group.
  * A batch with more topics than there are buckets is filed by bucket, so that the cost of
  * indexing a batch is bounded. One whose topics are unknown, as it was damaged, has no fingerprints
  * and is in every bucket. These calls block, so only jobs and start-up make them. */
@@ -35,11 +36,25 @@ static inline size_t index_key_count(const struct entry *entry)
     return 1 + (entry->topic_count < TOPIC_BUCKETS ? entry->topic_count : TOPIC_BUCKETS);
 }
 
-/* Each entry's fingerprints must follow it in memory, ascending. */
-void index_add(struct kv *kv, const struct entry *const *entries, size_t count);
+/* Batches that share their keys, as many producers' small ones otherwise cost more to index than to
+ * store. A replay may group them differently. That hides none, if it can begin only between groups.
+ * Each entry's fingerprints follow it in memory, ascending. */
+struct index_group {
+    const struct entry *const *entries;
+    size_t count;
+};
+
+enum { INDEX_GROUP_MAX = 48 };
+
+bool index_can_group(const struct entry *first, const struct entry *second);
+void index_add(struct kv *kv, const struct index_group *groups, size_t count);
 
 /* Removes the shard's entries in this range of positions whose batches are in `file`. */
 bool index_purge(struct kv *kv, uint32_t shard, const struct file_use *use, struct error *error);
+
+/* Durably removes each shard's entries from the position that `end_of` gives. */
+bool index_cut_back(struct kv *kv, uint64_t (*end_of)(void *context, uint32_t shard), void *context,
+                    struct error *error);
 
 void index_set_mark(struct kv *kv, uint64_t location);
 bool index_get_mark(struct kv *kv, uint64_t *location, struct error *error);
@@ -53,6 +68,7 @@ struct index_list {
     bool has_entry;
     struct entry entry;
     struct slice value;
+    size_t at; /* Which of the value's entries that is. */
 };
 
 struct index_cursor {

@@ -64,10 +64,31 @@ void recent_add(struct replica *replica, const struct run *run, const struct pen
     server->applied_at = now;
 }
 
+static uint64_t run_location_of(const struct entry *entry)
+{
+    return CONTAINER_OF(entry, const struct recent, entry)->run_location;
+}
+
+/* A replay begins at a run in the journal, so a group keeps within one. */
+static void add_entries(struct kv *index, const struct index_job *indexer)
+{
+    VECTOR(struct index_group) groups = {0};
+    vector_each (entry, &indexer->entries) {
+        if (groups.count > 0 && vector_last(&groups).count < INDEX_GROUP_MAX &&
+            run_location_of(entry[-1]) == run_location_of(*entry) &&
+            index_can_group(entry[-1], *entry))
+            vector_last(&groups).count++;
+        else
+            vector_push(&groups, (struct index_group){entry, 1});
+    }
+    index_add(index, groups.items, groups.count);
+    vector_free(&groups);
+}
+
 static bool run_index_job(struct job *job, struct host *host, struct error *error)
 {
     struct storage_server *server = CONTAINER_OF(job, struct storage_server, indexer.job);
-    index_add(host->index, server->indexer.entries.items, server->indexer.entries.count);
+    add_entries(host->index, &server->indexer);
     if (!host->index->commit(host->index, error))
         return false;
     if (!server->indexer.completes_checkpoint)

@@ -64,6 +64,12 @@ static bool load(struct storage_server *server, struct slice state, struct error
            checkpoint_adopt(server, state, error);
 }
 
+static uint64_t applied_end(void *server, uint32_t shard)
+{
+    const struct replica *replica = server_replica(server, shard);
+    return replica ? replica->mark.position : 0;
+}
+
 bool storage_recover(struct storage_server *server, struct error *error)
 {
     struct journal_options options = {.name = STORAGE_JOURNAL,
@@ -76,7 +82,9 @@ bool storage_recover(struct storage_server *server, struct error *error)
     server->journal = journal_open(server->host, &options, &state, error);
     if (!server->journal)
         return false;
-    bool ok = load(server, state, error) && recent_index_now(server, error);
+    /* If the journal has lost its tail, the index may know of batches that are no longer there. */
+    bool ok = load(server, state, error) && recent_index_now(server, error) &&
+              index_cut_back(server->host->index, applied_end, server, error);
     slice_release(&state);
     vector_each (replica, &server->replicas)
         (*replica)->recent_from = (*replica)->mark.position;

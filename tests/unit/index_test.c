@@ -31,7 +31,7 @@ static void fill(struct kv *kv, struct random *random)
         batch->entry = (struct entry){.run = {.position = 10 * i + 1, .count = 7 + i % 4},
                                       .location = location_at(i / BATCHES_IN_A_FILE, i),
                                       .topic_count = (uint32_t)sort_distinct(batch->topics, count)};
-        index_add(kv, &(const struct entry *){&batch->entry}, 1);
+        index_add(kv, &(struct index_group){&(const struct entry *){&batch->entry}, 1}, 1);
     }
     assert_true(kv->commit(kv, &error));
 }
@@ -92,5 +92,74 @@ TEST(a_batch_has_few_keys_and_a_purge_removes_just_those_of_its_file)
     fake_kv_free(&store);
 }
 
-RUN_TESTS(cmocka_unit_test(a_cursor_agrees_with_a_plain_search_going_forward_or_jumping),
+/* Batches of one topic and one file, in groups of random sizes, as another replay might make. */
+static void add_in_groups(struct kv *kv, struct random *random, uint32_t shard, size_t first,
+                          size_t end)
+{
+    const struct entry *entries[BATCHES];
+    struct error error;
+    for (uint32_t i = 0; i < BATCHES; i++) {
+        batches[i] = (struct batch){{{.position = 10 * i + 1, .count = 10, .shard = shard},
+                                     .location = location_at(1, i),
+                                     .topic_count = 1},
+                                    {7}};
+        entries[i] = &batches[i].entry;
+        assert_true(i == 0 || index_can_group(entries[i - 1], entries[i]));
+    }
+    for (size_t count; first < end; first += count) {
+        count = MIN(1 + random_below(random, INDEX_GROUP_MAX), end - first);
+        index_add(kv, &(struct index_group){entries + first, count}, 1);
+    }
+    assert_true(kv->commit(kv, &error));
+}
+
+static void expect_batches(struct kv *kv, uint32_t shard, const uint64_t *topic, size_t count,
+                           uint64_t stride)
+{
+    struct error error;
+    struct index_cursor cursor = index_open(kv, shard, topic);
+    for (uint64_t position = 1; position <= UINT64_C(10) * BATCHES + 1; position += stride) {
+        struct entry found;
+        size_t expected = (position - 1) / 10;
+        assert_int_equal(index_find(&cursor, position, &found), expected < count);
+        if (expected < count)
+            assert_int_equal(found.location, location_at(1, expected));
+    }
+    assert_true(index_close(&cursor, &error));
+}
+
+static uint64_t half_of_shard_two(void *context, uint32_t shard)
+{
+    (void)context;
+    return shard == 2 ? 10 * (BATCHES / 2) + 1 : shard == 0 ? UINT64_MAX : 0;
+}
+
+TEST(groups_that_overlap_hide_nothing_and_can_all_be_removed)
+{
+    struct random random = {1};
+    for (int round = 0; round < 20; round++) {
+        struct fake_kv store;
+        struct error error;
+        fake_kv_init(&store);
+        for (uint32_t shard = 0; shard < 6; shard += 2) {
+            add_in_groups(&store.kv, &random, shard, 0, BATCHES / 2);
+            for (int replay = 0; replay < 3; replay++)
+                add_in_groups(&store.kv, &random, shard, BATCHES / 2, BATCHES);
+        }
+        assert_true(index_cut_back(&store.kv, half_of_shard_two, NULL, &error));
+        for (uint32_t shard = 0; shard < 6; shard += 2) {
+            size_t count = BATCHES - shard * BATCHES / 4;
+            expect_batches(&store.kv, shard, NULL, count, 1 + random_below(&random, 300));
+            expect_batches(&store.kv, shard, &(uint64_t){7}, count, 10);
+            assert_true(
+                index_purge(&store.kv, shard, &(struct file_use){1, UINT64_MAX, 1}, &error));
+        }
+        assert_true(store.kv.commit(&store.kv, &error));
+        assert_int_equal(store.sorted.count, 0);
+        fake_kv_free(&store);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(groups_that_overlap_hide_nothing_and_can_all_be_removed),
+          cmocka_unit_test(a_cursor_agrees_with_a_plain_search_going_forward_or_jumping),
           cmocka_unit_test(a_batch_has_few_keys_and_a_purge_removes_just_those_of_its_file))

@@ -24,14 +24,14 @@ mbedcrypto = cc.find_library('mbedcrypto')
 
 subdir('wire')
 
-# What a client needs. It starts no thread when loaded, and links neither nng nor RocksDB.
+# What a client needs. It starts no thread when loaded, and does not link RocksDB.
 client_sources = files(
   'base/buffer.c', 'base/check.c', 'base/checksum.c', 'base/error.c', 'base/memory.c',
   'base/sort.c', 'base/vector.c',
   'wire/address.c', 'wire/batch.c',
   'wire/frame.c', 'wire/greeting.c', 'wire/layout.c',
   'wire/layout_message.c', 'wire/link.c', 'wire/message.cc', 'wire/names.c', 'wire/network.c',
-  'runtime/system.c', 'runtime/tcp.c',
+  'runtime/poller.c', 'runtime/system.c', 'runtime/tcp.c',
   'client/admin.c', 'client/append.c', 'client/census.c', 'client/claims.c', 'client/client.c',
   'client/consumer.c', 'client/control.c', 'client/engine.c',
   'client/membership.c', 'client/producer.c',
@@ -63,7 +63,7 @@ role_sources = files(
 )
 
 program_sources = files(
-  'runtime/poller.c', 'runtime/posix_disk.c', 'runtime/process.c', 'runtime/rocks_kv.c',
+  'runtime/posix_disk.c', 'runtime/process.c', 'runtime/rocks_kv.c',
   'cli/advice.c', 'cli/append.c', 'cli/cluster.c', 'cli/command.c', 'cli/config.c',
   'cli/config_file.c', 'cli/config_source.c', 'cli/consumer.c', 'cli/dev.c', 'cli/dev_run.c',
   'cli/identity.c', 'cli/init.c', 'cli/listing.c', 'cli/main.c', 'cli/node_change.c',

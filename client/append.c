@@ -45,7 +45,7 @@ static bool submit(cutlog *log, int shard, const cutlog_record *records,
                             : producer_append(producer, (uint32_t)shard, records, completion,
                                               pipelined, client_error());
     if (ok && producer_wants_advance(producer) && !in_callback)
-        socket_loop_settle(&log->engine->loop);
+        engine_settle(log->engine);
     pthread_mutex_unlock(&log->engine->lock);
     return ok;
 }

@@ -71,10 +71,10 @@ static cutlog *create(struct engine *engine, const cutlog_options *options)
         log->options.claim = copy_string(log->options.claim);
 
     pthread_mutex_lock(&engine->lock);
-    producer_init(&log->producer, &engine->loop.network, log->timeout, BATCH_BYTES);
+    producer_init(&log->producer, &engine->network, log->timeout, BATCH_BYTES);
     log->producer.claim = log->options.claim;
     log->producer.claim_epoch = log->options.claim_epoch;
-    control_init(&log->control, &engine->loop.network, engine->likely_leader);
+    control_init(&log->control, &engine->network, engine->likely_leader);
     vector_push(&engine->clients, log);
     pthread_mutex_unlock(&engine->lock);
     return log;
@@ -106,7 +106,7 @@ static bool leave_engine(cutlog *log)
             vector_remove(&engine->clients, i);
     producer_free(&log->producer);
     control_free(&log->control);
-    socket_loop_settle(&engine->loop);
+    engine_settle(engine);
     bool was_last = engine->clients.count == 0;
     pthread_mutex_unlock(&engine->lock);
     return was_last;
@@ -138,9 +138,9 @@ bool client_pose(cutlog *log, struct question *question)
     if (!client_is_usable(log, true))
         return false;
     pthread_mutex_lock(&log->engine->lock);
-    system_read_clock(&log->engine->loop.network.clock);
+    system_read_clock(&log->engine->network.clock);
     control_ask(&log->control, question);
-    socket_loop_settle(&log->engine->loop);
+    engine_settle(log->engine);
     while (!question->done)
         pthread_cond_wait(&log->progressed, &log->engine->lock);
     pthread_mutex_unlock(&log->engine->lock);

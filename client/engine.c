@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "client/census.h"
 #include "client/subscription.h"
+#include "runtime/system.h"
 
 static _Thread_local const struct engine *served;
 static unsigned forks;
@@ -40,7 +41,8 @@ static void advance_client(cutlog *log)
     if (log->producer.finished.count > 0 && !log->is_due) {
         log->is_due = true;
         vector_push(&log->engine->due, log);
-        socket_loop_ring(&log->engine->loop);
+        if (!engine_is_this_thread(log->engine))
+            poller_wake_at(&log->engine->poller, 0);
     }
 }
 
@@ -82,22 +84,38 @@ static void complete_batches(cutlog *log)
     pthread_cond_broadcast(&log->progressed);
 }
 
+void engine_settle(struct engine *engine)
+{
+    system_read_clock(&engine->network.clock);
+    poller_settle(&engine->poller);
+}
+
+static void wait_and_receive(struct engine *engine)
+{
+    pthread_mutex_unlock(&engine->lock);
+    poller_wait(&engine->poller);
+    pthread_mutex_lock(&engine->lock);
+    system_read_clock(&engine->network.clock);
+    poller_dispatch(&engine->poller);
+    poller_settle(&engine->poller);
+}
+
 static void *serve(void *argument)
 {
     struct engine *engine = argument;
     served = engine;
     pthread_mutex_lock(&engine->lock);
     while (!engine->is_stopping) {
-        if (engine->due.count == 0) {
-            socket_loop_turn(&engine->loop, NEVER);
-            continue;
-        }
+        if (engine->due.count == 0)
+            wait_and_receive(engine);
+        bool has_callbacks = engine->due.count > 0;
         for (size_t left = engine->due.count; left > 0; left--) {
             cutlog *log = engine->due.items[0];
             vector_shift(&engine->due);
             complete_batches(log);
         }
-        socket_loop_settle(&engine->loop); /* For what the callbacks appended. */
+        if (has_callbacks) /* For what they appended. */
+            engine_settle(engine);
     }
     pthread_mutex_unlock(&engine->lock);
     return NULL;
@@ -117,7 +135,8 @@ static bool start_thread(struct engine *engine, struct error *error)
 
 static void destroy(struct engine *engine)
 {
-    socket_loop_free(&engine->loop);
+    network_close(&engine->network);
+    poller_free(&engine->poller);
     layout_free(&engine->layout);
     vector_free(&engine->clients);
     vector_free(&engine->due);
@@ -128,11 +147,17 @@ struct engine *engine_start(const char *url, struct error *error)
 {
     struct engine *engine = NEW(struct engine);
     *engine = (struct engine){.forks = forks, .lock = PTHREAD_MUTEX_INITIALIZER};
-    socket_loop_init(&engine->loop, &engine->layout, advance, engine);
-    engine->loop.network.reconfigure = reconfigure;
-    if (census_find_cluster(url, &engine->layout, &engine->likely_leader, error)) {
+    engine->network = (struct network){.random = {system_random()},
+                                       .layout = &engine->layout,
+                                       .self = NO_NODE,
+                                       .advance = advance,
+                                       .reconfigure = reconfigure,
+                                       .owner = engine};
+    if (poller_init(&engine->poller, &engine->network, error) &&
+        census_find_cluster(url, &engine->layout, &engine->likely_leader, error)) {
         reconfigure(engine);
-        if (socket_loop_share(&engine->loop, &engine->lock, error) && start_thread(engine, error))
+        engine_settle(engine);
+        if (start_thread(engine, error))
             return engine;
     }
     destroy(engine);
@@ -143,7 +168,7 @@ void engine_stop(struct engine *engine)
 {
     pthread_mutex_lock(&engine->lock);
     engine->is_stopping = true;
-    socket_loop_ring(&engine->loop);
+    poller_wake_at(&engine->poller, 0);
     pthread_mutex_unlock(&engine->lock);
     pthread_join(engine->thread, NULL);
     destroy(engine);

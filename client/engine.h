@@ -2,8 +2,10 @@
  * their callbacks. Callers send from their own threads, which saves a hand-off. */
 #pragma once
 
+#include <pthread.h>
+
 #include "client/cutlog.h"
-#include "client/socket_loop.h"
+#include "runtime/poller.h"
 
 struct engine {
     /* Fixed once it has started. */
@@ -14,7 +16,8 @@ struct engine {
     pthread_mutex_t lock;
     struct layout layout;
     _Atomic int shard_count; /* From the layout, for reading without the lock. */
-    struct socket_loop loop;
+    struct network network;
+    struct poller poller;
     VECTOR(cutlog *) clients;
     VECTOR(cutlog *) due; /* Those with callbacks to run. */
     bool is_stopping;
@@ -25,6 +28,9 @@ struct engine *engine_start(const char *url, struct error *error);
 
 /* Without the lock, once it has no client. */
 void engine_stop(struct engine *engine);
+
+/* With the lock: advances the clients, and sends what it can. */
+void engine_settle(struct engine *engine);
 
 bool engine_is_inherited(const struct engine *engine);
 bool engine_is_this_thread(const struct engine *engine);

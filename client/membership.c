@@ -68,7 +68,7 @@ cutlog_status membership_begin(cutlog_subscription *subscription, struct reader_
                                          .holds = query->hold},
                    log->timeout);
     vector_push(&log->members, membership);
-    socket_loop_settle(&log->engine->loop);
+    engine_settle(log->engine);
     pthread_mutex_unlock(&log->engine->lock);
     await(log, membership, CONSUMER_STARTING, NEVER);
 

@@ -1,9 +1,6 @@
 #include "client/socket_loop.h"
 
-#include <errno.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/limits.h"
 #include "base/memory.h"
@@ -25,13 +22,6 @@ static struct socket_loop *loop_of(struct transport *transport)
     return CONTAINER_OF(transport, struct socket_loop, transport);
 }
 
-void socket_loop_ring(struct socket_loop *loop)
-{
-    if (loop->sleeping_until)
-        (void)eventfd_write(loop->doorbell, 1);
-    loop->sleeping_until = 0;
-}
-
 static void dial(struct transport *transport, struct connection *connection, const char *address)
 {
     struct socket_loop *loop = loop_of(transport);
@@ -39,16 +29,12 @@ static void dial(struct transport *transport, struct connection *connection, con
     *polled = (struct polled){tcp_dial(connection, address), NOT_WATCHED, 1};
     connection->socket = polled;
     vector_push(&loop->sockets, polled);
-    socket_loop_ring(loop);
 }
 
 static void pump(struct transport *transport, struct connection *connection)
 {
-    struct tcp *tcp = &((struct polled *)connection->socket)->tcp;
-    bool was_full = tcp->is_full;
-    tcp_send(tcp);
-    if (tcp->is_full && !was_full)
-        socket_loop_ring(loop_of(transport));
+    (void)transport;
+    tcp_send(&((struct polled *)connection->socket)->tcp);
 }
 
 static void release(struct transport *transport, struct connection *connection)
@@ -71,17 +57,8 @@ void socket_loop_init(struct socket_loop *loop, struct layout *layout, void (*ad
                                              .self = NO_NODE,
                                              .advance = advance,
                                              .owner = owner},
-                                 .transport = {dial, pump, release},
-                                 .doorbell = -1};
+                                 .transport = {dial, pump, release}};
     system_read_clock(&loop->network.clock);
-}
-
-bool socket_loop_share(struct socket_loop *loop, pthread_mutex_t *lock, struct error *error)
-{
-    loop->lock = lock;
-    loop->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    return loop->doorbell >= 0 ||
-           FAIL(error, ERROR_UNAVAILABLE, "cannot create an eventfd: %s", strerror(errno));
 }
 
 void socket_loop_free(struct socket_loop *loop)
@@ -89,16 +66,12 @@ void socket_loop_free(struct socket_loop *loop)
     network_close(&loop->network);
     vector_free(&loop->sockets);
     vector_free(&loop->watched);
-    if (loop->doorbell >= 0)
-        close(loop->doorbell);
 }
 
 void socket_loop_settle(struct socket_loop *loop)
 {
     system_read_clock(&loop->network.clock);
     network_settle(&loop->network);
-    if (loop->network.clock.wake < loop->sleeping_until)
-        socket_loop_ring(loop);
 }
 
 /* Waking us for each packet of a large frame would cost its sender as much as sending it. */
@@ -114,7 +87,7 @@ static void set_low_water(struct polled *polled)
 static void watch(struct socket_loop *loop)
 {
     loop->watched.count = 0;
-    vector_push(&loop->watched, (struct pollfd){.fd = loop->doorbell, .events = POLLIN});
+
     vector_each (item, &loop->sockets) {
         struct polled *polled = *item;
         set_low_water(polled);
@@ -129,22 +102,13 @@ static void sleep_until(struct socket_loop *loop, uint64_t deadline)
 {
     uint64_t now = system_now();
     struct timespec timeout = to_timespec(deadline > now ? deadline - now : 0);
-    loop->sleeping_until = MAX(deadline, 1);
-    if (loop->lock)
-        pthread_mutex_unlock(loop->lock);
     (void)ppoll(loop->watched.items, loop->watched.count, &timeout, NULL);
-    if (loop->lock)
-        pthread_mutex_lock(loop->lock);
-    loop->sleeping_until = 0;
 }
 
 bool socket_loop_turn(struct socket_loop *loop, uint64_t deadline)
 {
     watch(loop);
     sleep_until(loop, MIN(deadline, loop->network.clock.wake));
-    eventfd_t rings;
-    if (loop->watched.items[0].revents)
-        (void)eventfd_read(loop->doorbell, &rings);
 
     system_read_clock(&loop->network.clock);
     bool has_received = false;

@@ -3,6 +3,7 @@
 #include "client/client.h"
 #include "client/consumer.h"
 #include "client/reader.h"
+#include "client/socket_loop.h"
 
 /* A subscription's part in a named consumer. */
 struct membership {

@@ -65,24 +65,31 @@ static void release(struct transport *transport, struct connection *connection)
     vector_push(&poller->closed, watched);
 }
 
-void poller_init(struct poller *poller, struct network *network)
+bool poller_init(struct poller *poller, struct network *network, struct error *error)
+{
+    *poller = (struct poller){.transport = {dial, pump, release},
+                              .network = network,
+                              .epoll = epoll_create1(EPOLL_CLOEXEC),
+                              .timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
+                              .signals = -1,
+                              .timer_at = NEVER,
+                              .listener = -1,
+                              .listen_at = NEVER};
+    network->transport = &poller->transport;
+    return (poller->epoll >= 0 && poller->timer >= 0 &&
+            watch(poller, poller->timer, &poller->timer, 0, EPOLLIN | EPOLLET)) ||
+           FAIL(error, ERROR_UNAVAILABLE, "cannot wait for sockets: %s", strerror(errno));
+}
+
+void poller_take_signals(struct poller *poller)
 {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    *poller = (struct poller){.transport = {dial, pump, release},
-                              .network = network,
-                              .epoll = epoll_create1(EPOLL_CLOEXEC),
-                              .timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
-                              .signals = signalfd(-1, &signals, SFD_CLOEXEC),
-                              .timer_at = NEVER,
-                              .listener = -1,
-                              .listen_at = NEVER};
-    CHECK(watch(poller, poller->timer, &poller->timer, 0, EPOLLIN | EPOLLET) &&
-          watch(poller, poller->signals, &poller->signals, 0, EPOLLIN));
-    network->transport = &poller->transport;
+    poller->signals = signalfd(-1, &signals, SFD_CLOEXEC);
+    CHECK(watch(poller, poller->signals, &poller->signals, 0, EPOLLIN));
 }
 
 static void free_closed(struct poller *poller)
@@ -95,11 +102,10 @@ void poller_free(struct poller *poller)
 {
     free_closed(poller);
     vector_free(&poller->closed);
-    if (poller->listener >= 0)
-        close(poller->listener);
-    close(poller->signals);
-    close(poller->timer);
-    close(poller->epoll);
+    int files[] = {poller->listener, poller->signals, poller->timer, poller->epoll};
+    for (size_t i = 0; i < LENGTH(files); i++)
+        if (files[i] >= 0)
+            close(files[i]);
 }
 
 static void set_listening(struct poller *poller, bool listens)
@@ -152,13 +158,17 @@ bool poller_dispatch(struct poller *poller)
     return true;
 }
 
+void poller_wake_at(struct poller *poller, uint64_t at)
+{
+    if (at >= poller->timer_at)
+        return;
+    poller->timer_at = at;
+    struct itimerspec setting = {.it_value = to_timespec(MAX(at, 1))};
+    CHECK(timerfd_settime(poller->timer, TFD_TIMER_ABSTIME, &setting, NULL) == 0);
+}
+
 void poller_settle(struct poller *poller)
 {
     network_settle(poller->network);
-    uint64_t wake = MIN(poller->network->clock.wake, poller->listen_at);
-    if (wake >= poller->timer_at)
-        return;
-    poller->timer_at = wake;
-    struct itimerspec setting = {.it_value = to_timespec(MAX(wake, 1))};
-    CHECK(timerfd_settime(poller->timer, TFD_TIMER_ABSTIME, &setting, NULL) == 0);
+    poller_wake_at(poller, MIN(poller->network->clock.wake, poller->listen_at));
 }

@@ -1,4 +1,4 @@
-/* Waits for a node's sockets, its timer and the signal to stop, with epoll. */
+/* Waits for a network's sockets and its clock, with epoll. One thread waits, and any may send. */
 #pragma once
 
 #include <sys/epoll.h>
@@ -19,8 +19,11 @@ struct poller {
     size_t event_count;
 };
 
-/* Becomes the network's transport. Call before any thread exists. */
-void poller_init(struct poller *poller, struct network *network);
+/* Becomes the network's transport. Free it even if this fails. */
+bool poller_init(struct poller *poller, struct network *network, struct error *error);
+
+/* Call before any thread exists. */
+void poller_take_signals(struct poller *poller);
 
 /* The network must be closed first. */
 void poller_free(struct poller *poller);
@@ -33,5 +36,7 @@ void poller_wait(struct poller *poller);
 /* Acts on what the wait found. False if SIGINT or SIGTERM has come. */
 bool poller_dispatch(struct poller *poller);
 
-/* Settles the network, and has the wait end when its clock asks. For any thread. */
+/* Settles the network, and has the wait end when its clock asks. */
 void poller_settle(struct poller *poller);
+
+void poller_wake_at(struct poller *poller, uint64_t at);

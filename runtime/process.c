@@ -98,7 +98,9 @@ void process_init(struct process *process, struct layout *layout, uint32_t self)
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
 
                                 .number = layout_node(layout, self)->number};
-    poller_init(&process->poller, &process->host.network);
+    struct error error;
+    CHECK(poller_init(&process->poller, &process->host.network, &error));
+    poller_take_signals(&process->poller);
     /* Connections must leave enough files for the journals and the index. */
     size_t files = system_raise_file_limit();
     process->host.network.connections_max =

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/check.h"
 #include "base/memory.h"
 #include "cli/bench/emulator.h"
 #include "cli/bench/scratch_cluster.h"
@@ -138,7 +139,8 @@ static bool generate(struct cuts_point *point, struct layout *layout, child_span
     generator->nodes = nodes;
     generator->is_sequencer = point->is_sequencer;
     system_read_clock(&network->clock);
-    poller_init(&generator->poller, network);
+    CHECK(poller_init(&generator->poller, network, &point->error));
+    poller_take_signals(&generator->poller);
 
     bool goes_on;
     if (point->is_sequencer) {

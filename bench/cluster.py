@@ -1,4 +1,4 @@
-"""A `cutlog dev` cluster to measure, and what the kernel knows of its nodes."""
+"""A local cluster to measure, and what the kernel knows of its nodes."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from machine import proc_field
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 CUTLOG = str(BUILD / "cutlog")
+START_SECONDS = 60
 
 
 def seconds_to_run(command: list[str]) -> float:
@@ -75,3 +76,33 @@ def dev_cluster(directory: Path, port: int) -> Iterator[Cluster]:
             dev.wait()
             shutil.rmtree(data, ignore_errors=True)
             os.sync()
+
+
+@contextmanager
+def cluster_with_roles(directory: Path, port: int, roles: list[str]) -> Iterator[Cluster]:
+    """A fresh node for each role. Their data is deleted afterwards."""
+    data, log = directory / "cluster", directory / "cluster.log"
+    config = data / "cutlog.conf"
+    with ExitStack() as stack, log.open("w") as errors:
+        data.mkdir()
+        stack.callback(os.sync)
+        stack.callback(shutil.rmtree, data)
+        config.write_text(
+            "".join(
+                f'node {node} {{ address = "127.0.0.1:{port + node}" roles = {{{role}}} }}\n'
+                for node, role in enumerate(roles)
+            )
+        )
+        subprocess.run([CUTLOG, "init", "--config", config], capture_output=True, check=True)
+        cluster = Cluster(f"127.0.0.1:{port}", [], log, data)
+        for node in range(len(roles)):
+            command = [CUTLOG, "serve", "--config", str(config), "--node", str(node)]
+            process = stack.enter_context(subprocess.Popen(command, stderr=errors))
+            stack.callback(process.kill)
+            cluster.pids.append(process.pid)
+        deadline = time.monotonic() + START_SECONDS
+        while log.read_text().count("listening") < len(roles):
+            if time.monotonic() > deadline:
+                raise RuntimeError(log.read_text())
+            time.sleep(0.05)
+        yield cluster

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 import alone
+import scaling
 from peers import compare, report
 from peers.loads import LOADS
 from suite import Rounds, Setting, Suite
@@ -19,6 +20,9 @@ FREE_BYTES_NEEDED = 30e9
 
 SUITES = {
     "peers": Suite(compare.measure, report.write),
+    "cuts": Suite(scaling.cuts),
+    "sweeps": Suite(scaling.sweeps),
+    "shards": Suite(scaling.shards),
     "text": Suite(alone.text),
     "calls": Suite(alone.calls),
     "idle": Suite(alone.idle),
@@ -63,9 +67,9 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def print_figures(rounds: Rounds) -> None:
-    print(f"\n{'':46}{'median':>12}{'lowest':>12}{'highest':>12}")
+    print(f"\n{'':56}{'median':>12}{'lowest':>12}{'highest':>12}")
     for name, values in rounds.items():
-        print(f"{name:46}{statistics.median(values):12.2f}{min(values):12.2f}{max(values):12.2f}")
+        print(f"{name:56}{statistics.median(values):12.2f}{min(values):12.2f}{max(values):12.2f}")
 
 
 def run_round(setting: Setting, name: str, rounds: Rounds) -> None:

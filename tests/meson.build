@@ -20,6 +20,7 @@ foreach name, sources : {
   'index': [],
   'fetch': [],
   'journal': [],
+  'ledger': files('../cli/bench/histogram.c', '../cli/bench/ledger.c'),
   'ordering': [],
   'paxos': [],
   'plan': [],

@@ -134,6 +134,9 @@ static bool open_clients(struct bench *bench, const struct client_flags *flags)
                                           &flags->options, opened));
         if (!*opened)
             return false;
+        bench->load.producers[i].shard = bench->load.producer_count == 1
+                                             ? CUTLOG_ANY_SHARD
+                                             : (int)i % cutlog_shard_count(*opened);
     }
     uint64_t tail;
     return !bench->follows ||
@@ -219,7 +222,7 @@ const struct command bench_append_command = {
     "  --size BYTES         Of each record (default: 128)\n"
     "  --seconds S          (default: 5)\n"
     "  --warm-up S          Run for this long first, uncounted (default: 0)\n"
-    "  --producers N        Clients, each with its own connection (default: 1)\n"
+    "  --producers N        Clients, each with a connection, spread over the shards (default: 1)\n"
     "  --threads N          That they share (default: one for each processor)\n"
     "  --in-flight N        Records that each has awaiting acknowledgement (default: 16 MiB)\n"
     "  --rate N             Send this many records a second, and time each from when it was due\n"

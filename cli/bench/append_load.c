@@ -47,8 +47,8 @@ static bool send_record(const struct sample *from, uint64_t number, cutlog_done 
     cutlog_record record = {.topic = LOAD_TOPIC,
                             .data = payload(from->attempt, number),
                             .size = from->attempt->load->size};
-    return cutlog_append_async(from->producer->log, CUTLOG_ANY_SHARD, &record, 1, done, context) ==
-           CUTLOG_OK;
+    return cutlog_append_async(from->producer->log, from->producer->shard, &record, 1, done,
+                               context) == CUTLOG_OK;
 }
 
 /* One thread writes the counts, so they need no locked instruction. */

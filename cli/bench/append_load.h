@@ -17,6 +17,7 @@ struct stamp {
 /* Each is written by its client's thread alone, and has a cache line to itself. */
 struct load_producer {
     _Alignas(64) cutlog *log;
+    int shard;
     _Atomic uint64_t acknowledged, last_position;
 };
 

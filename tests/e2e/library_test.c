@@ -323,7 +323,42 @@ TEST(the_times_that_a_producer_gives_are_ignored)
     cutlog_close(log);
 }
 
-RUN_TESTS(cmocka_unit_test(the_times_that_a_producer_gives_are_ignored),
+static void note_thread(void *thread, cutlog_status status, uint64_t position)
+{
+    (void)position;
+    if (status == CUTLOG_OK)
+        *(pthread_t *)thread = pthread_self();
+}
+
+TEST(siblings_share_a_thread_but_not_their_failures_and_close_in_any_order)
+{
+    cutlog *first = connect_with(NULL), *second, *fenced;
+    assert_ok(cutlog_open_sibling(first, NULL, &second));
+    assert_ok(cutlog_open_sibling(second, &(cutlog_options){.claim = "nobody's", .claim_epoch = 1},
+                                  &fenced));
+    cutlog_record record = text("siblings", "one");
+    pthread_t threads[] = {pthread_self(), pthread_self()};
+    assert_ok(cutlog_append_async(fenced, 0, &record, 1, NULL, NULL));
+    assert_ok(cutlog_append_async(first, 0, &record, 1, note_thread, &threads[0]));
+    assert_ok(cutlog_append_async(second, 1, &record, 1, note_thread, &threads[1]));
+    cutlog_close(first);
+    assert_int_equal(cutlog_flush(fenced), CUTLOG_CONFLICT);
+    assert_ok(cutlog_flush(second));
+    assert_true(pthread_equal(threads[0], threads[1]) &&
+                !pthread_equal(threads[0], pthread_self()));
+    cutlog_close(fenced);
+
+    append(second, 0, text("siblings", "two"));
+    cutlog_subscription *all = subscribe(second, (cutlog_query){.topic = "siblings"});
+    expect_next(all, "one");
+    expect_next(all, "one");
+    expect_next(all, "two");
+    expect_end(all);
+    cutlog_close(second);
+}
+
+RUN_TESTS(cmocka_unit_test(siblings_share_a_thread_but_not_their_failures_and_close_in_any_order),
+          cmocka_unit_test(the_times_that_a_producer_gives_are_ignored),
           cmocka_unit_test(closing_completes_every_accepted_append),
           cmocka_unit_test(an_append_of_a_million_sections_can_be_read),
           cmocka_unit_test(a_program_that_seldom_polls_still_gets_its_records),

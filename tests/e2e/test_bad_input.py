@@ -28,6 +28,15 @@ FRAME_MAGIC = 0x67F574C3
         ("trim t", "--before is required"),
         ("dev --policy hope", "mask, finalize or replace"),
         ("bench append --size 5M", "over the limit"),
+        ("bench append --follow", "--follow needs --rate"),
+        ("bench append --rate 5 --in-flight 1", "does not go with"),
+        ("bench cuts --shards 0", "--shards takes"),
+        ("bench cuts --depth 0", "needs --emulate servers"),
+        ("bench cuts --emulate servers", "would each have a connection"),
+        ("bench cuts --sweep colour=1,2", "takes NAME=VALUE"),
+        ("bench cuts --sweep interval=1ms,1h", "--interval takes"),
+        ("bench cuts --part 1/2", "with --url"),
+        ("bench cuts --init d --url 127.0.0.1:7600", "has 3 real nodes"),
         ("bench failover --fault flood", "kill, freeze, add-shard or finalize-shard"),
         ("dev --repair-delay soon", "--repair-delay takes a duration"),
         ("serve --listen 0.0.0.0:7600", "not a loopback address"),
@@ -65,13 +74,13 @@ def test_something_else_at_the_address(site):
 def test_a_port_in_use(site):
     with socket.create_server(("127.0.0.1", site.port + 1)):
         error = site.error_of("dev", "--data", site.data, "--port", site.port)
-    assert f"cannot listen on 127.0.0.1:{site.port + 1}: Address in use" in error
+    assert f"cannot listen on 127.0.0.1:{site.port + 1}: Address already in use" in error
     site.dev()
     assert site.append("t", b"x") == [1]
 
 
 def test_another_cluster_on_the_same_ports_is_not_taken_for_ours(cluster):
-    assert "Address in use" in cluster.error_of(
+    assert "Address already in use" in cluster.error_of(
         "dev", "--data", cluster.directory / "other", "--port", cluster.port
     )
 

@@ -156,7 +156,13 @@ def test_a_node_keeps_its_port_and_can_listen_elsewhere(site):
 
 
 @pytest.mark.parametrize(
-    "options", [[], ["--in-flight", 1], ["--in-flight", 50, "--retain", "10K"]]
+    "options",
+    [
+        [],
+        ["--in-flight", 1],
+        ["--in-flight", 50, "--retain", "10K"],
+        ["--producers", 30, "--threads", 2, "--in-flight", 1],
+    ],
 )
 def test_bench_counts_what_is_in_the_log(cluster, options):
     cluster.append("mine", b"kept\n")
@@ -168,6 +174,13 @@ def test_bench_counts_what_is_in_the_log(cluster, options):
     assert result["bytes_per_s"] == pytest.approx(8 * result["records_per_s"])
     assert 0 < result["p50_us"] <= result["p99_us"]
     assert cluster.read("mine") == b"kept\n"
+
+
+def test_bench_at_a_rate_sends_all_that_is_due_and_times_a_follower(cluster):
+    options = ("--rate", 1000, "--follow", "--warm-up", 0.1, "--seconds", 0.2, "--json")
+    result = json.loads(cluster.run("bench", "append", *options).stdout)
+    assert (result["records"], cluster.status()["tail"]) == (200, 300)
+    assert 0 < result["delivery_p50_us"] <= result["delivery_p99_us"]
 
 
 @pytest.mark.parametrize(

@@ -157,7 +157,7 @@ def test_a_voter_that_has_lost_its_last_votes_does_not_start(new_cluster, damage
     cluster = filled(new_cluster, nodes=1)
     cluster.kill()
     file = max(cluster.directory(0).glob("paxos-*.journal"))
-    size = file.stat().st_size
+    size = len(file.read_bytes().rstrip(b"\0"))  # Zeros are written ahead of the votes.
     if damage == "last block":
         zero_block(file, size - 1)
     else:

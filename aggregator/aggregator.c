@@ -8,6 +8,9 @@
 /* Beyond this, reports merge and wait, and runs are dropped for the server to fetch later. */
 #define BACKLOG_MAX (4 * MIB)
 
+/* A child with no readers hears of other shards' cuts only this often. */
+#define TAIL_PERIOD (250 * MILLISECOND)
+
 struct shard_range {
     uint32_t first, end;
     uint8_t column;
@@ -17,6 +20,10 @@ struct child {
     struct aggregator *aggregator;
     struct connection *connection;
     VECTOR(struct shard_range) ranges; /* Those that it reports for, ascending. */
+    bool wants_tail;
+    uint64_t tail_due_at;
+    struct msg_ordered withheld; /* The latest that had no runs for it, if it has heads. */
+    VECTOR(struct shard_offset) withheld_heads;
     struct child *prev, *next;
 };
 
@@ -78,6 +85,22 @@ static const struct shard_range *range_of(const struct child *child,
     return found ? &child->ranges.items[at] : NULL;
 }
 
+static void send_share(struct child *child, const struct msg_ordered *share)
+{
+    if (child->connection->outbox.bytes < BACKLOG_MAX)
+        connection_send(child->connection, MESSAGE(MSG_ORDERED, .ordered = *share));
+    child->tail_due_at = child->aggregator->network->clock.now + TAIL_PERIOD;
+    child->withheld.heads.count = 0;
+}
+
+static void withhold(struct child *child, const struct msg_ordered *share)
+{
+    child->withheld_heads.count = 0;
+    vector_append(&child->withheld_heads, share->heads.items, share->heads.count);
+    child->withheld = *share;
+    child->withheld.heads.items = child->withheld_heads.items;
+}
+
 static void add_route(struct child *child, const struct shard_report *part)
 {
     struct aggregator *aggregator = child->aggregator;
@@ -94,6 +117,7 @@ static void add_route(struct child *child, const struct shard_report *part)
     else
         vector_insert(&child->ranges, at,
                       (struct shard_range){part->shard, part->shard + 1, part->column});
+    child->tail_due_at = 0;
     if (aggregator->ordering)
         ordering_announce(aggregator->ordering);
 }
@@ -122,6 +146,10 @@ static void on_report(void *owner, struct connection *connection, const struct m
         connection_refuse_unexpected(connection);
         return;
     }
+    child->wants_tail = report->wants_tail;
+    if (child->wants_tail && child->withheld.heads.count > 0)
+        send_share(child, &child->withheld);
+
     struct shard_range range = {0};
     const struct segment_count *counts = report->counts.items;
     vector_each (part, &report->shards) {
@@ -139,6 +167,7 @@ static void on_child_closed(void *owner, struct connection *connection)
     (void)connection;
     DL_DELETE(aggregator->children, child);
     vector_free(&child->ranges);
+    vector_free(&child->withheld_heads);
     free(child);
 }
 
@@ -174,20 +203,22 @@ static void add_range(struct excerpt *share, const struct msg_ordered *ordered,
 static void distribute(void *owner, const struct msg_ordered *ordered)
 {
     struct aggregator *aggregator = owner;
-    struct excerpt *share = &aggregator->share;
+    struct excerpt *scratch = &aggregator->share;
     struct child *child;
     DL_FOREACH (aggregator->children, child) {
+        scratch->heads.count = scratch->runs.count = 0;
         vector_each (range, &child->ranges)
-            add_range(share, ordered, *range);
-        if (share->heads.count + share->runs.count > 0 &&
-            child->connection->outbox.bytes < BACKLOG_MAX)
-            connection_send(child->connection,
-                            MESSAGE(MSG_ORDERED, .ordered = {.version = ordered->version,
-                                                             .slot = ordered->slot,
-                                                             .tail = ordered->tail,
-                                                             .heads = SPAN_OF(&share->heads),
-                                                             .runs = SPAN_OF(&share->runs)}));
-        share->heads.count = share->runs.count = 0;
+            add_range(scratch, ordered, *range);
+        struct msg_ordered share = {.version = ordered->version,
+                                    .slot = ordered->slot,
+                                    .tail = ordered->tail,
+                                    .heads = SPAN_OF(&scratch->heads),
+                                    .runs = SPAN_OF(&scratch->runs)};
+        bool is_wanted = child->wants_tail || aggregator->network->clock.now >= child->tail_due_at;
+        if (share.runs.count > 0 || (share.heads.count > 0 && is_wanted))
+            send_share(child, &share);
+        else if (share.heads.count > 0)
+            withhold(child, &share);
     }
 }
 
@@ -253,7 +284,9 @@ void aggregator_advance(struct aggregator *aggregator)
     link_watch(&aggregator->parent, SECOND);
     if (link_has_room(&aggregator->parent, BACKLOG_MAX) &&
         tally_collect(&aggregator->tally, &report))
-        link_send(&aggregator->parent, MESSAGE(MSG_REPORT, .report = report));
+        link_send(&aggregator->parent,
+                  MESSAGE(MSG_REPORT, .report = {SPAN_OF(&report.shards), SPAN_OF(&report.counts),
+                                                 .wants_tail = true}));
 }
 
 void aggregator_complain(struct aggregator *aggregator, u32_vector *unreachable)

@@ -48,8 +48,9 @@ def shards(setting: Setting) -> Figures:
     for count in SHARD_COUNTS:
         roles = ["ordering"] * VOTERS + ["storage"] * (COPIES * count)
         loads = {
-            "one record a batch": ("--rate", PACED_RATE * count, "--seconds", 4),
-            "flat out": ("--seconds", 3),
+            "128 B, paced": ("--rate", PACED_RATE * count, "--seconds", 3),
+            "64 KiB, paced": ("--rate", PACED_RATE * count, "--seconds", 3, "--size", "64K"),
+            "128 B, flat out": ("--seconds", 2),
         }
         with cluster_with_roles(setting.directory, setting.port, roles) as cluster:
             for name, options in loads.items():

@@ -160,7 +160,7 @@ bool identity_load(struct disk *disk, const char *directory, const struct config
 bool identity_load_layout(struct disk *disk, const struct identity *identity, struct layout *layout,
                           struct error *error)
 {
-    return node_load_layout(disk, layout, error) &&
+    return member_load_layout(disk, layout, error) &&
            ((layout->cluster == identity->cluster && identity->node < layout->nodes.count) ||
             FAIL(error, ERROR_DAMAGED, "its files belong to different nodes"));
 }

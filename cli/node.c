@@ -26,11 +26,6 @@ bool node_create(struct disk *disk, const struct layout *layout, uint32_t self, 
            (!(layout_node(layout, self)->roles & ROLE_STORAGE) || storage_create(disk, error));
 }
 
-bool node_load_layout(struct disk *disk, struct layout *layout, struct error *error)
-{
-    return member_load_layout(disk, layout, error);
-}
-
 static void welcome(const struct node *node, struct connection *connection)
 {
     const struct network *network = &node->host->network;

@@ -35,9 +35,6 @@ struct node_options node_default_options(uint64_t store_id, uint64_t disk_bytes)
 bool node_create(struct disk *disk, const struct layout *layout, uint32_t self, bool is_founder,
                  struct error *error);
 
-/* Fills an empty layout with the last that the node saved, for its network to start from. */
-bool node_load_layout(struct disk *disk, struct layout *layout, struct error *error);
-
 /* Recovers the roles, and becomes the owner of the host's network. Close it even if this fails. */
 bool node_open(struct node *node, struct host *host, const struct node_options *options,
                struct error *error);

@@ -16,7 +16,7 @@ struct uplink {
     struct storage_server *server;
     uint32_t aggregator;
     struct link link;
-    bool has_news;
+    bool has_news, wants_tail;
 };
 
 /* A checkpoint, on its way through the index to the journal. */

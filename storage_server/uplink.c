@@ -63,7 +63,8 @@ static void send_report(struct uplink *uplink)
                                  (uint16_t)(counts.count - first), (uint8_t)replica->column,
                                  (uint8_t)(server->network->layout->failures + 1)});
     }
-    link_send(&uplink->link, MESSAGE(MSG_REPORT, .report = {SPAN_OF(&shards), SPAN_OF(&counts)}));
+    link_send(&uplink->link, MESSAGE(MSG_REPORT, .report = {SPAN_OF(&shards), SPAN_OF(&counts),
+                                                            uplink->wants_tail}));
     vector_free(&shards);
     vector_free(&counts);
     uplink->has_news = false;
@@ -80,7 +81,10 @@ void uplinks_advance(struct storage_server *server)
     }
     vector_each (item, &server->uplinks) {
         struct uplink *uplink = *item;
-        uplink->has_news |= link_advance(&uplink->link);
+        /* Only readers' watermarks need the tail. */
+        bool wants_tail = server->cursors != NULL;
+        uplink->has_news |= link_advance(&uplink->link) || uplink->wants_tail != wants_tail;
+        uplink->wants_tail = wants_tail;
         link_watch(&uplink->link, SECOND);
         if (uplink->has_news && link_has_room(&uplink->link, REPORT_BACKLOG_MAX))
             send_report(uplink);

@@ -208,7 +208,7 @@ FIELDS(Accepted, msg_accepted, F(BALLOT, ballot), F(SYNCED, synced), F(RECEIVED,
        F(ROUND, round), F(WALL, wall), F(BEHIND, behind))
 FIELDS(Snapshot, msg_snapshot, F(BALLOT, ballot), F(SLOT, slot))
 FIELDS(Reject, msg_reject, F(PROMISED, promised))
-FIELDS(Report, msg_report, F(SHARDS, shards), F(COUNTS, counts))
+FIELDS(Report, msg_report, F(SHARDS, shards), F(COUNTS, counts), F(WANTS_TAIL, wants_tail))
 FIELDS(Cut, msg_cut, F(TIME, time), F(SHARDS, shards), F(COUNTS, counts), F(STEPS, steps),
        F(GROWTHS, growths))
 FIELDS(Open, msg_open, F(SHARD, shard), F(WRITER, writer), F(NONCE, nonce), F(CLAIM, claim),

@@ -247,6 +247,7 @@ struct msg_reject {
 struct msg_report {
     SPAN(struct shard_report) shards;
     SPAN(struct segment_count) counts;
+    bool wants_tail; /* After every cut, even one with nothing of its shards'. */
 };
 
 /* A global cut: the shards that have changed, ascending, in either form of ordering/cuts.h. */

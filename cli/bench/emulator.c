@@ -136,8 +136,9 @@ static void report(struct reporter *reporter)
     reporter->reported_tick = schedule->tick;
     if (count == 0)
         return;
-    link_send(&reporter->link,
-              MESSAGE(MSG_REPORT, .report = {{shards, count}, {counts, count * part.segments}}));
+    link_send(&reporter->link, MESSAGE(MSG_REPORT, .report = {{shards, count},
+                                                              {counts, count * part.segments},
+                                                              reporter->column == COLUMN_MERGED}));
     emulator->reports++;
 }
 

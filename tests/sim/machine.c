@@ -158,7 +158,7 @@ static bool boot(struct machine *machine, struct error *error)
                                   .submit = submit,
                                   .retire = retire,
                                   .note = note};
-    if (!node_load_layout(machine->host.disk, &machine->actor.layout, error))
+    if (!member_load_layout(machine->host.disk, &machine->actor.layout, error))
         return false;
     actor_boot(&machine->actor, &machine->host.network, machine->id);
     return node_open(&machine->node, &machine->host, &machine->options, error);

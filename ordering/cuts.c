@@ -37,6 +37,9 @@ struct msg_cut cut_as_growth(struct catalogue *catalogue, const struct msg_repor
     size_t steps = 0, first = 0;
     uint32_t next = 0;
     vector_each (part, &report->shards) {
+        /* A leader that has been replaced may hear of shards that it has not applied. */
+        if (part->shard >= catalogue->shards.count)
+            break;
         const struct catalogue_shard *shard = &catalogue->shards.items[part->shard];
         size_t segments = shard->segments.count;
         vector_reserve(&scratch->growths, segments);

@@ -461,7 +461,20 @@ TEST(a_straggling_shard_keeps_every_run_and_holds_back_no_other)
     stop(&c);
 }
 
-RUN_TESTS(cmocka_unit_test(a_cut_as_growth_orders_what_its_counts_would),
+TEST(a_report_of_a_shard_that_the_catalogue_lacks_adds_no_growth)
+{
+    struct cluster c;
+    start(&c, 2, 2);
+    struct shard_report parts[] = {{.shard = 1, .segments = 1}, {.shard = 1000000, .segments = 1}};
+    struct segment_count counts[] = {{c.segments[1][0], 3}, {99, 5}};
+    struct msg_cut cut = cut_as_growth(&c.catalogue, &(struct msg_report){{parts, 2}, {counts, 2}});
+    assert_true(commit(&c, MESSAGE(MSG_CUT, .cut = cut)));
+    assert_int_equal(c.catalogue.tail, 3);
+    stop(&c);
+}
+
+RUN_TESTS(cmocka_unit_test(a_report_of_a_shard_that_the_catalogue_lacks_adds_no_growth),
+          cmocka_unit_test(a_cut_as_growth_orders_what_its_counts_would),
           cmocka_unit_test(a_straggling_shard_keeps_every_run_and_holds_back_no_other),
           cmocka_unit_test(the_worked_example),
           cmocka_unit_test(with_three_servers_the_median_is_durable),

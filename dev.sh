@@ -59,11 +59,8 @@ lint() {
         build/linters/bin/pip install --quiet ruff==0.8.6 mypy==1.14.1
     }
     git ls-files -z '*.c' '*.cc' '*.h' '*.java' | xargs -0 clang-format --dry-run --Werror
-    if command -v gofmt >/dev/null; then
-        gofmt -d bench/drivers/go | diff /dev/null -
-    else
-        echo "No gofmt: the Go in bench/drivers is not checked" >&2
-    fi
+    command -v gofmt >/dev/null || install golang-go
+    gofmt -d bench/drivers/go | diff /dev/null -
     shellcheck dev.sh .ci/run examples/demo.sh tests/fuzz/run
     build/linters/bin/ruff check --no-cache
     build/linters/bin/ruff format --no-cache --check

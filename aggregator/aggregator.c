@@ -22,6 +22,7 @@ struct child {
     VECTOR(struct shard_range) ranges; /* Those that it reports for, ascending. */
     bool wants_tail;
     uint64_t tail_due_at;
+    uint64_t records_told;       /* If its shards have more, it has missed a run. */
     struct msg_ordered withheld; /* The latest that had no runs for it, if it has heads. */
     VECTOR(struct shard_offset) withheld_heads;
     struct child *prev, *next;
@@ -85,10 +86,20 @@ static const struct shard_range *range_of(const struct child *child,
     return found ? &child->ranges.items[at] : NULL;
 }
 
+static uint64_t count_records(const struct msg_ordered *share)
+{
+    uint64_t records = 0;
+    vector_each (head, &share->heads)
+        records += head->offset;
+    return records;
+}
+
 static void send_share(struct child *child, const struct msg_ordered *share)
 {
-    if (child->connection->outbox.bytes < BACKLOG_MAX)
-        connection_send(child->connection, MESSAGE(MSG_ORDERED, .ordered = *share));
+    if (child->connection->outbox.bytes >= BACKLOG_MAX)
+        return;
+    connection_send(child->connection, MESSAGE(MSG_ORDERED, .ordered = *share));
+    child->records_told = count_records(share);
     child->tail_due_at = child->aggregator->network->clock.now + TAIL_PERIOD;
     child->withheld.heads.count = 0;
 }
@@ -153,8 +164,9 @@ static void on_report(void *owner, struct connection *connection, const struct m
     struct shard_range range = {0};
     const struct segment_count *counts = report->counts.items;
     vector_each (part, &report->shards) {
-        if (covers(&range, part) || find_route(child, part, &range))
-            tally_add(&aggregator->tally, part, counts);
+        if ((covers(&range, part) || find_route(child, part, &range)) &&
+            !tally_add(&aggregator->tally, part, counts))
+            connection_refuse_unexpected(connection);
         if (part->segments > 0)
             counts += part->segments;
     }
@@ -214,7 +226,8 @@ static void distribute(void *owner, const struct msg_ordered *ordered)
                                     .tail = ordered->tail,
                                     .heads = SPAN_OF(&scratch->heads),
                                     .runs = SPAN_OF(&scratch->runs)};
-        bool is_wanted = child->wants_tail || aggregator->network->clock.now >= child->tail_due_at;
+        bool is_wanted = child->wants_tail || count_records(&share) != child->records_told ||
+                         aggregator->network->clock.now >= child->tail_due_at;
         if (share.runs.count > 0 || (share.heads.count > 0 && is_wanted))
             send_share(child, &share);
         else if (share.heads.count > 0)

@@ -12,7 +12,7 @@ from suite import Figures, Setting
 POINT_SECONDS = 2
 SWEEPS = {
     "shards": "shards=100,1000,3500,7000,10000,14000,20000,30000 --baseline",
-    "writes": "writes=15000,150000,1500000,15000000",
+    "writes": "writes=15,150,1500,15000,150000,1500000,15000000",
     "tree": "shards=2,8,16,32,48,64,96,128 --emulate servers --fan-out 2",
 }
 SHARD_COUNTS = (1, 2, 4, 8)
@@ -23,7 +23,12 @@ VOTERS = COPIES = 3
 def run_cuts(setting: Setting, *options: object) -> list[dict[str, Any]]:
     environment = {**os.environ, "TMPDIR": str(setting.directory)}
     command = [CUTLOG, "bench", "cuts", "--json", *map(str, options)]
-    return list(map(json.loads, subprocess.check_output(command, env=environment).splitlines()))
+    # A sweep may end beyond the point where the layer breaks.
+    output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=False).stdout
+    points = [point for point in map(json.loads, output.splitlines()) if not point["error"]]
+    if not points:
+        raise RuntimeError(f"no figures from {' '.join(command)}")
+    return points
 
 
 def cuts(setting: Setting) -> Figures:
@@ -39,7 +44,13 @@ def sweeps(setting: Setting) -> Figures:
         files = ("--csv", stem.with_suffix(".csv"), "--svg", stem.with_suffix(".svg"))
         points = run_cuts(setting, "--seconds", POINT_SECONDS, *files, "--sweep", *options.split())
         for point in points:
-            for figure in ("p50_us", "p99_us", "emulated_writes_per_s", "cpu_cores"):
+            for figure in (
+                "p50_us",
+                "p99_us",
+                "cpu_cores",
+                "emulated_writes_per_s",
+                "cpu_us_per_cut",
+            ):
                 yield f"{name} {point[swept]}, {point['system']}: {figure}", point[figure]
 
 

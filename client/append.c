@@ -30,6 +30,16 @@ static bool choose_shard(cutlog *log, int *shard, const cutlog_record *records, 
     return exists(log, *shard);
 }
 
+/* A callback cannot wait for room. Its own client's window slows it even so, but no sibling's. */
+static bool takes_more(const cutlog *log)
+{
+    if (log->draining)
+        return FAIL(client_error(), ERROR_UNAVAILABLE, "the client is being closed");
+    return log->producer.weight < log->options.window_bytes || log->engine->serving == log ||
+           FAIL(client_error(), ERROR_UNAVAILABLE,
+                "the window is full, and a sibling's callback cannot wait for room");
+}
+
 static bool submit(cutlog *log, int shard, const cutlog_record *records,
                    struct completion completion, bool pipelined)
 {
@@ -41,9 +51,8 @@ static bool submit(cutlog *log, int shard, const cutlog_record *records,
     pthread_mutex_lock(&log->engine->lock);
     while (producer->weight >= log->options.window_bytes && !in_callback)
         pthread_cond_wait(&log->progressed, &log->engine->lock);
-    bool ok = log->draining ? FAIL(client_error(), ERROR_UNAVAILABLE, "the client is being closed")
-                            : producer_append(producer, (uint32_t)shard, records, completion,
-                                              pipelined, client_error());
+    bool ok = takes_more(log) && producer_append(producer, (uint32_t)shard, records, completion,
+                                                 pipelined, client_error());
     if (ok && producer_wants_advance(producer) && !in_callback)
         engine_settle(log->engine);
     pthread_mutex_unlock(&log->engine->lock);

@@ -64,7 +64,8 @@ typedef struct cutlog cutlog;
 cutlog_status cutlog_open(const char *url, const cutlog_options *options, cutlog **opened);
 
 /* Opens another client of the same cluster, with its own options, connections and order of appends,
- * that shares this one's thread. They may be closed in any order. */
+ * that shares this one's thread. They may be closed in any order. A callback of one holds up the
+ * others, cannot close them, and is refused an append to one whose window is full. */
 cutlog_status cutlog_open_sibling(cutlog *log, const cutlog_options *options, cutlog **opened);
 
 /* Waits for pipelined appends, and refuses any that their callbacks make. End its subscriptions

@@ -67,6 +67,7 @@ static void complete_batches(cutlog *log)
     struct error failure = producer->failure;
     producer->finished = (outgoing_vector){0};
     log->is_due = false;
+    log->engine->serving = log;
 
     pthread_mutex_unlock(&log->engine->lock);
     size_t weight = 0;

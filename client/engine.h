@@ -19,7 +19,8 @@ struct engine {
     struct network network;
     struct poller poller;
     VECTOR(cutlog *) clients;
-    VECTOR(cutlog *) due; /* Those with callbacks to run. */
+    VECTOR(cutlog *) due;  /* Those with callbacks to run. */
+    const cutlog *serving; /* Whose are running. */
     bool is_stopping;
 };
 

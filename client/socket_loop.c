@@ -116,7 +116,7 @@ bool socket_loop_turn(struct socket_loop *loop, uint64_t deadline)
     for (size_t i = 0; i < loop->sockets.count; i++) {
         struct polled *polled = loop->sockets.items[i];
         /* Whatever has come below the low-water mark shows that a slow link is alive. */
-        short events = polled->slot == NOT_WATCHED ? 0 : loop->watched.items[polled->slot].revents;
+        int events = polled->slot == NOT_WATCHED ? 0 : loop->watched.items[polled->slot].revents;
         has_received |=
             tcp_on_ready(&polled->tcp, (uint16_t)events | (polled->low_water > 1 ? POLLIN : 0));
     }

@@ -7,5 +7,6 @@
 
 #include "ordering/catalogue.h"
 
-/* The second form of a well-formed report, with no time. Valid until the catalogue is next used. */
+/* The second form of a report whose shards ascend, with no time. It leaves out shards and segments
+ * that the catalogue lacks. Valid until the catalogue is next used. */
 struct msg_cut cut_as_growth(struct catalogue *catalogue, const struct msg_report *report);

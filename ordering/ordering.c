@@ -8,7 +8,7 @@
 
 #define CHORES_PERIOD (500 * MILLISECOND)
 
-enum { LARGE_CUT_RUNS = 256 };
+enum { LARGE_CUT_RUNS = 256, GROWTHS_IN_A_COUNT = 8 };
 
 static void announce(struct ordering *ordering, const run_vector *runs)
 {
@@ -163,7 +163,9 @@ static void propose_cut(struct ordering *ordering)
     struct msg_cut cut = cut_as_growth(&ordering->catalogue, &report);
     if (cut.steps.count == 0)
         return;
-    if (paxos_in_flight(ordering->paxos) > 0)
+    /* Growth is given for idle segments too, and a shard may have thousands. */
+    if (paxos_in_flight(ordering->paxos) > 0 ||
+        cut.growths.count > GROWTHS_IN_A_COUNT * report.counts.count)
         cut =
             (struct msg_cut){.shards = SPAN_OF(&report.shards), .counts = SPAN_OF(&report.counts)};
     cut.time = paxos_wall_time(ordering->paxos);

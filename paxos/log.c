@@ -5,8 +5,9 @@
 #define JOURNAL_NAME "paxos"
 #define WRITE_BYTES (256 * KIB)
 
-/* A large state is saved less often, so that saving it stays a small part of the work. */
-enum { JOURNAL_IN_SNAPSHOTS = 64, FILES_MAX = 32 };
+/* A large state is saved less often, so that saving it stays a small part of the work. The
+ * files must still fit in the disk's reserve. */
+enum { JOURNAL_IN_SNAPSHOTS = 64, FILES_MAX = 8 };
 
 enum entry_type { ENTRY_PROMISE = 1, ENTRY_VOTE, ENTRY_SNAPSHOT, ENTRY_CHOSEN };
 

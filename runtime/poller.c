@@ -84,7 +84,11 @@ bool poller_init(struct poller *poller, struct network *network, struct error *e
 void poller_take_signals(struct poller *poller)
 {
     sigset_t signals;
+    pthread_sigmask(SIG_BLOCK, NULL, &signals);
+    bool takes_hangup = sigismember(&signals, SIGHUP);
     sigemptyset(&signals);
+    if (takes_hangup)
+        sigaddset(&signals, SIGHUP);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);

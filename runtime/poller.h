@@ -22,7 +22,7 @@ struct poller {
 /* Becomes the network's transport. Free it even if this fails. */
 bool poller_init(struct poller *poller, struct network *network, struct error *error);
 
-/* Call before any thread exists. */
+/* SIGINT and SIGTERM, and SIGHUP if that is blocked. Call before any thread exists. */
 void poller_take_signals(struct poller *poller);
 
 /* The network must be closed first. */
@@ -33,7 +33,7 @@ bool poller_listen(struct poller *poller, const char *address, struct error *err
 /* For one thread. It alone may be called without the lock that guards the network. */
 void poller_wait(struct poller *poller);
 
-/* Acts on what the wait found. False if SIGINT or SIGTERM has come. */
+/* Acts on what the wait found. False if one of those signals has come. */
 bool poller_dispatch(struct poller *poller);
 
 /* Settles the network, and has the wait end when its clock asks. */

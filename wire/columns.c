@@ -3,10 +3,7 @@
 #include <stdbool.h>
 
 #include "base/check.h"
-#include "base/limits.h"
 #include "base/memory.h"
-
-#define UNPACKED_BYTES_MAX (8 * FRAME_BYTES_MAX)
 
 /* A column is moved in whole words, so this many bytes follow the last. */
 enum { WORD = sizeof(uint32_t), SLACK = WORD - 1 };
@@ -91,16 +88,17 @@ static bool read_plan(const uint8_t *packed, size_t size, size_t row_size, struc
         if (plan->widths[word] > WORD)
             return false;
     size_t bytes = plan->rows * row_width(plan);
-    return bytes > 0 && size == header_size(plan->words) + bytes + SLACK &&
-           plan->rows * row_size <= UNPACKED_BYTES_MAX;
+    return bytes > 0 && size == header_size(plan->words) + bytes + SLACK;
 }
 
-void *columns_unpack(const uint8_t *packed, size_t size, size_t row_size, size_t *count)
+void *columns_unpack(const uint8_t *packed, size_t size, size_t row_size, size_t *count,
+                     size_t *budget)
 {
     struct columns plan;
-    if (!read_plan(packed, size, row_size, &plan))
+    if (!read_plan(packed, size, row_size, &plan) || plan.rows * row_size > *budget)
         return NULL;
     size_t total = plan.rows * row_size;
+    *budget -= total;
     uint8_t *rows = reallocate(NULL, total);
     memcpy(rows, packed + WORD, row_size);
     for (size_t filled = row_size; filled < total; filled *= 2)

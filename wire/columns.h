@@ -19,5 +19,7 @@ struct columns {
 struct columns columns_plan(const void *rows, size_t count, size_t row_size);
 void columns_pack(const struct columns *plan, const void *rows, uint8_t *packed);
 
-/* Takes untrusted bytes. Returns rows that the caller frees, or NULL if they make no sense. */
-void *columns_unpack(const uint8_t *packed, size_t size, size_t row_size, size_t *count);
+/* Takes untrusted bytes. Returns rows that the caller frees, and takes their size from `budget`.
+ * NULL if they make no sense, or it has too little. */
+void *columns_unpack(const uint8_t *packed, size_t size, size_t row_size, size_t *count,
+                     size_t *budget);

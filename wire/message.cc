@@ -102,7 +102,8 @@ private:
 class Decoder
 {
 public:
-    Decoder(const flatbuffers::Table &table, message &target) : table(table), target(target)
+    Decoder(const flatbuffers::Table &table, message &target, size_t budget)
+        : table(table), target(target), budget(budget)
     {
     }
 
@@ -152,7 +153,8 @@ private:
     template <class Span> void unpack(const flatbuffers::Vector<uint8_t> &bytes, Span &span)
     {
         static_assert(sizeof(Item<Span>) % 8 == 0 && sizeof(Item<Span>) / 4 <= ROW_WORDS_MAX);
-        void *rows = columns_unpack(bytes.Data(), bytes.size(), sizeof(Item<Span>), &span.count);
+        void *rows =
+            columns_unpack(bytes.Data(), bytes.size(), sizeof(Item<Span>), &span.count, &budget);
         span.items = static_cast<const Item<Span> *>(rows);
         target.unpacked[unpacked_count++] = rows;
         valid &= rows != nullptr;
@@ -170,6 +172,7 @@ private:
 
     const flatbuffers::Table &table;
     message &target;
+    size_t budget;
     string_span *spans[2] = {};
     size_t span_count = 0, unpacked_count = 0;
     bool valid = true;
@@ -286,7 +289,7 @@ void message_encode(const message *source, byte_vector *out)
     vector_append(out, builder.GetBufferPointer(), size_t{builder.GetSize()});
 }
 
-bool message_decode(const uint8_t *data, size_t size, message *target)
+static bool decode(const uint8_t *data, size_t size, size_t budget, message *target)
 {
     memset(target, 0, sizeof *target);
     if (size >= FLATBUFFERS_MAX_BUFFER_SIZE ||
@@ -302,12 +305,17 @@ bool message_decode(const uint8_t *data, size_t size, message *target)
         return false;
 
     target->type = static_cast<message_type>(root->body_type());
-    Decoder decoder(*static_cast<const flatbuffers::Table *>(root->body()), *target);
+    Decoder decoder(*static_cast<const flatbuffers::Table *>(root->body()), *target, budget);
     walk(decoder, *target);
     if (decoder.finish())
         return true;
     message_release(target);
     return false;
+}
+
+bool message_decode(const uint8_t *data, size_t size, message *target)
+{
+    return decode(data, size, FRAME_BYTES_MAX, target);
 }
 
 message_type message_peek_type(const uint8_t *data, size_t size)
@@ -332,7 +340,7 @@ bool message_decode_sized(const uint8_t **data, size_t *size, message *target)
     if (*size < sizeof length)
         return false;
     memcpy(&length, *data, sizeof length);
-    if (length > *size - sizeof length || !message_decode(*data + sizeof length, length, target))
+    if (length > *size - sizeof length || !decode(*data + sizeof length, length, SIZE_MAX, target))
         return false;
     *data += sizeof length + length;
     *size -= sizeof length + length;

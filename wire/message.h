@@ -12,7 +12,7 @@
 extern "C" {
 #endif
 
-enum { PROTOCOL_VERSION = 1 };
+enum { PROTOCOL_VERSION = 2 };
 
 /* Adjacent records of one segment, and their place in the log. */
 struct run {
@@ -560,13 +560,15 @@ enum { MESSAGE_ALIGNMENT = 8 };
 /* Appends the encoding, whose size is a multiple of MESSAGE_ALIGNMENT. */
 void message_encode(const struct message *source, byte_vector *out);
 
-/* Verifies untrusted bytes. On success the caller must call message_release. */
+/* Verifies untrusted bytes. On success the caller must call message_release. Its arrays may
+ * unpack to FRAME_BYTES_MAX in all. */
 bool message_decode(const uint8_t *data, size_t size, struct message *target);
 /* The type of an encoding that is trusted, or MSG_NONE if it is empty. */
 enum message_type message_peek_type(const uint8_t *data, size_t size);
 
 /* Encoding and decoding for a message that follows its size, so that more can follow it. Decoding
- * moves `data` and `size` past it. */
+ * moves `data` and `size` past it. These are for snapshots and files, and may unpack to any size.
+ */
 void message_encode_sized(const struct message *source, byte_vector *out);
 bool message_decode_sized(const uint8_t **data, size_t *size, struct message *target);
 

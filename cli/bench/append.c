@@ -126,6 +126,7 @@ static bool open_clients(struct bench *bench, const struct client_flags *flags)
     if (!bench->log)
         return false;
     for (size_t i = 0; i < bench->load.producer_count; i++) {
+        CHECK(bench->threads > 0);
         cutlog **opened = &bench->load.producers[i].log;
         if (i < bench->threads)
             *opened = open_client(flags);

@@ -2,6 +2,7 @@
 
 #include <semaphore.h>
 
+#include "base/check.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "cli/command.h"
@@ -9,6 +10,7 @@
 
 #define PAYLOAD_POOL_BYTES MIB
 #define TICK (100 * MICROSECOND)
+#define LATENESS_MAX SECOND
 
 /* Reading the clock for every record of an unlimited pipeline would cost as much as the append. */
 enum { TIME_ONE_IN = 64 };
@@ -109,15 +111,14 @@ static void run_flat_out(struct attempt *attempt)
 static void run_at_rate(struct attempt *attempt)
 {
     system_sharpen_timers();
-    for (uint64_t number = 0, now = attempt->start;; number++) {
+    for (uint64_t number = 0;; number++) {
+        uint64_t now = system_now();
         uint64_t due_at =
             attempt->start + (uint64_t)((double)number * SECOND / (double)attempt->load->rate);
-        if (due_at >= attempt->deadline)
+        if (due_at >= attempt->deadline || now >= attempt->deadline + LATENESS_MAX)
             return;
-        if (due_at > now) {
+        if (due_at > now)
             system_sleep_until(round_up(due_at, TICK));
-            now = system_now();
-        }
         struct stamp stamp = {attempt->load->run, due_at};
         memcpy(payload(attempt, number), &stamp, MIN(sizeof stamp, attempt->load->size));
         struct sample sample = take_turn(attempt, number, due_at);
@@ -143,7 +144,9 @@ static void run_lanes(struct attempt *attempt)
     for (; started < count; started++) {
         struct sample *lane = &lanes[started];
         *lane = take_turn(attempt, started, system_now());
-        if (lane->due_at >= attempt->deadline || !send_record(lane, started, on_lane_done, lane))
+        bool is_late =
+            started >= attempt->load->producer_count && lane->due_at >= attempt->deadline;
+        if (is_late || !send_record(lane, started, on_lane_done, lane))
             break;
     }
     while (started > 0)
@@ -154,6 +157,7 @@ static void run_lanes(struct attempt *attempt)
 
 bool append_load_run(struct append_load *load, uint64_t duration)
 {
+    CHECK(load->producer_count > 0);
     struct attempt attempt = {load, make_payloads(load->size)};
     memset(&load->latencies, 0, sizeof load->latencies);
     for (size_t i = 0; i < load->producer_count; i++)

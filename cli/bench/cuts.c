@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/sort.h"
 #include "cli/command.h"
 #include "cli/identity.h"
 #include "cli/supervisor.h"
@@ -18,7 +19,7 @@
 #define TICKS_MAX 4e9
 #define RECORDS_MAX 1e13
 
-enum { SEGMENTS_MAX = 100000, REPORTERS_MAX = 4096, DEPTH_MAX = 4 };
+enum { TICKS_MIN = 10, SEGMENTS_MAX = 100000, REPORTERS_MAX = 1024, DEPTH_MAX = 4 };
 
 enum setting { SHARDS, SERVERS, FAN_OUT, DEPTH, WRITES, INTERVAL, SETTING_COUNT };
 
@@ -42,7 +43,7 @@ static const struct {
 
 struct request {
     struct cuts_setup setup;
-    bool shapes_tree; /* Some option describes the tree. */
+    bool shapes_tree, shapes_load; /* Some option describes it. */
     enum setting swept;
     u64_vector values;
     const char *url, *init, *csv, *svg;
@@ -78,6 +79,7 @@ static void parse_sweep(struct request *request, char *text)
     request->shapes_tree |= request->swept < WRITES;
     while (text)
         vector_push(&request->values, parse_setting(request->swept, strsep(&text, ",")));
+    request->values.count = sort_distinct(request->values.items, request->values.count);
 }
 
 static void parse_part(struct cuts_setup *setup, char *text)
@@ -126,7 +128,7 @@ static void take_option(struct request *request, int option)
         request->json = true;
         break;
     default:
-        request->shapes_tree |= option < WRITES;
+        *(option < WRITES ? &request->shapes_tree : &request->shapes_load) = true;
         set(&request->setup, option, parse_setting(option, optarg));
     }
 }
@@ -154,8 +156,9 @@ static void parse_request(int argc, char **argv, struct request *request)
     for (int option; (option = next_option(argc, argv, options, NULL)) != -1;)
         take_option(request, option);
     expect_no_more_operands(argc, argv);
-    if (request->init && (!request->url || request->values.count > 0))
-        usage_error("--init needs --url, and does not go with --sweep");
+    if (request->init && (!request->url || request->values.count > 0 || request->shapes_load))
+        usage_error(
+            "--init needs --url, and leaves --writes, --interval and --sweep to the generators");
     if (request->url && !request->init && (request->shapes_tree || request->has_baseline))
         usage_error("with --url the tree is the one that --init made, and there is no baseline");
     if (request->setup.parts > 1 && (!request->url || request->init))
@@ -178,6 +181,8 @@ static void check_setup(const struct cuts_setup *setup)
     if (cuts_real_nodes(setup) > LOCAL_NODES_MAX)
         usage_error("that tree has %" PRIu64 " real nodes, and the limit is %d",
                     cuts_real_nodes(setup), LOCAL_NODES_MAX);
+    if (setup->duration < TICKS_MIN * setup->interval)
+        usage_error("--seconds must be at least %d intervals", TICKS_MIN);
     if (ticks > TICKS_MAX || seconds * (double)(setup->writes * setup->shards) > RECORDS_MAX)
         usage_error("that is too many writes for one run: lower --seconds");
 }
@@ -216,6 +221,11 @@ static int init_nodes(const struct request *request)
     }
     if (count != wanted)
         usage_error("that tree has %zu real nodes, so --url needs as many addresses", wanted);
+    vector_each (node, &config.layout.nodes)
+        for (const struct layout_node *other = config.layout.nodes.items;
+             *node->address && other < node; other++)
+            if (strcmp(node->address, other->address) == 0)
+                usage_error("--url has %s twice", node->address);
     bool ok = identity_create_cluster(&config, &error) || refuse("%s", error.message);
     for (size_t i = 0; ok && i < wanted; i++)
         printf("For %s: cutlog serve --data %s\n", config.layout.nodes.items[i].address,
@@ -250,7 +260,8 @@ static bool measure(const struct request *request, cuts_points *points)
             points->count = (size_t)(point - points->items);
             return refuse("interrupted");
         }
-        cuts_print(point, request->json);
+        if (point->setup.shards > 0) /* Otherwise no ordering layer was found to say what it is. */
+            cuts_print(point, request->json);
         if (point->error.code)
             ok = refuse("%s", point->error.message);
     }

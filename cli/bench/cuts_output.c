@@ -45,11 +45,12 @@ static json_t *to_json(const struct cuts_point *point)
 {
     const struct cuts_setup *setup = &point->setup;
     json_t *object = json_pack(
-        "{ss ss sI sI sI sI sf sI}", "system", point->is_sequencer ? "sequencer" : "cutlog",
+        "{ss ss sI sI sI sI sf sI sI sI}", "system", point->is_sequencer ? "sequencer" : "cutlog",
         "emulated", emulated_part(point), "shards", (json_int_t)setup->shards, "servers",
         (json_int_t)setup->servers, "fan_out", (json_int_t)setup->fan_out, "depth",
         (json_int_t)setup->depth, "interval_us", (double)setup->interval / MICROSECOND, "writes",
-        (json_int_t)setup->writes);
+        (json_int_t)setup->writes, "part", (json_int_t)setup->part + 1, "parts",
+        (json_int_t)setup->parts);
     for (size_t i = 0; i < LENGTH(figures); i++) {
         double value = round(figure_at(point, figures[i].offset) * 1000) / 1000;
         json_object_set_new(object, figures[i].name, isnan(value) ? json_null() : json_real(value));
@@ -70,8 +71,10 @@ static void print_text(const struct cuts_point *point)
            (double)setup->interval / MILLISECOND);
     if (point->error.code)
         return;
-    printf("  %.3f M emulated writes/s, p50 %.0f us, p99 %.0f us\n", got->writes_per_s / 1e6,
-           got->p50_us, got->p99_us);
+    if (setup->parts > 1)
+        printf("  as generator %" PRIu64 " of %" PRIu64 ":\n", setup->part + 1, setup->parts);
+    printf("  %.0f emulated writes/s; from a tick to its positions, p50 %.0f us, p99 %.0f us\n",
+           got->writes_per_s, got->p50_us, got->p99_us);
     if (!point->is_sequencer)
         printf("  %.0f cuts/s from %.0f reports/s; a cut takes %.0f bytes up and %.0f down\n",
                got->cuts_per_s, got->reports_per_s, got->bytes_up_per_cut, got->bytes_down_per_cut);
@@ -126,12 +129,13 @@ struct curve {
     bool is_sequencer;
     size_t offset;
     double unit;
+    size_t colour;
 };
 
 static struct plot_line trace(const struct curve *curve, const cuts_points *points,
                               const struct cuts_parameter *swept)
 {
-    struct plot_line line = {curve->name};
+    struct plot_line line = {curve->name, curve->colour};
     vector_each (point, points) {
         uint64_t setting;
         memcpy(&setting, (const char *)&point->setup + swept->offset, sizeof setting);
@@ -146,17 +150,20 @@ static struct plot_line trace(const struct curve *curve, const cuts_points *poin
 void cuts_write_svg(FILE *out, const cuts_points *points, const struct cuts_parameter *swept)
 {
     static const struct curve curves[] = {
-        {0, "cutlog, p50", false, FIGURE(p50_us), 1000},
-        {0, "cutlog, p99", false, FIGURE(p99_us), 1000},
-        {0, "sequencer, p50", true, FIGURE(p50_us), 1000},
-        {1, "cutlog", false, FIGURE(writes_per_s), 1},
-        {1, "sequencer", true, FIGURE(writes_per_s), 1},
-        {2, "ordering layer", false, FIGURE(cpu_cores), 1},
-        {2, "its generator", false, FIGURE(generator_cores), 1},
-        {2, "sequencer", true, FIGURE(cpu_cores), 1},
+        {0, "cutlog, p50", false, FIGURE(p50_us), 1000, 0},
+        {0, "cutlog, p99", false, FIGURE(p99_us), 1000, 1},
+        {0, "sequencer, p50", true, FIGURE(p50_us), 1000, 2},
+        {1, "cutlog", false, FIGURE(writes_per_s), 1, 0},
+        {1, "sequencer", true, FIGURE(writes_per_s), 1, 2},
+        {2, "ordering layer", false, FIGURE(cpu_cores), 1, 0},
+        {2, "its generator", false, FIGURE(generator_cores), 1, 3},
+        {2, "sequencer", true, FIGURE(cpu_cores), 1, 2},
+        {3, "ordering layer", false, FIGURE(cpu_us_per_cut), 1, 0},
     };
-    struct plot_panel panels[] = {
-        {"Latency under emulated load, ms"}, {"Emulated writes ordered a second"}, {"CPU, cores"}};
+    struct plot_panel panels[] = {{"Latency under emulated load, ms"},
+                                  {"Emulated writes a second, at that latency"},
+                                  {"CPU, cores"},
+                                  {"CPU for each cut, microseconds"}};
     for (size_t i = 0; i < LENGTH(curves); i++) {
         struct plot_line line = trace(&curves[i], points, swept);
         if (line.points.count > 0)

@@ -169,6 +169,12 @@ bool cuts_run_locally(struct cuts_point *point)
         scratch_cluster_start(&scratch, &config, cuts_real_nodes(&point->setup), &point->error)
             ? generate(point, &config.layout, (child_span)SPAN_OF(&scratch.supervisor.children))
             : !scratch.supervisor.is_interrupted;
+    if (!point->error.code && goes_on && point->figures.disk_bytes_per_cut == 0)
+        fputs("cutlog: nothing reached a disk, so nothing was synced: set $TMPDIR to one\n",
+              stderr);
+    int status;
+    if (!point->error.code && supervisor_reap(&scratch.supervisor, &status))
+        error_set(&point->error, ERROR_UNAVAILABLE, "a real node ended during the run");
     if (point->error.code && goes_on)
         scratch_cluster_show_log(&scratch);
     scratch_cluster_remove(&scratch);
@@ -184,6 +190,8 @@ bool cuts_run_against(struct cuts_point *point, const char *url)
     if (census_find_cluster(url, &layout, &leader, &point->error)) {
         cuts_describe(&layout, &point->setup);
         goes_on = generate(point, &layout, (child_span){0});
+    } else {
+        point->setup.shards = 0;
     }
     layout_free(&layout);
     return goes_on;

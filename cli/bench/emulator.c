@@ -5,6 +5,16 @@
 /* Beyond this a report waits, and the next says all that it would have. */
 #define BACKLOG_MAX (64 * KIB)
 
+/* After a failure, a real server asks for the runs that it missed. These do not, as the figures
+ * would be a failover's. */
+static bool is_steady(struct emulator *emulator)
+{
+    if (emulator->layout_version != emulator->network->layout->version && !emulator->error.code)
+        error_set(&emulator->error, ERROR_UNAVAILABLE,
+                  "a real node was marked down: it has failed, or is overloaded");
+    return !emulator->error.code;
+}
+
 static void on_ordered(void *owner, struct connection *connection, const struct message *message,
                        struct slice body)
 {
@@ -13,25 +23,27 @@ static void on_ordered(void *owner, struct connection *connection, const struct 
     struct emulator *emulator = reporter->emulator;
     const struct msg_ordered *ordered = &message->ordered;
     uint64_t now = connection->network->clock.now;
+    bool is_first = reporter->ledger.next_position == 0;
     if (message->type != MSG_ORDERED) {
         connection_lost(connection, "its answer makes no sense");
-    } else if (!emulator->error.code && ledger_take(&reporter->ledger, ordered, &emulator->schedule,
-                                                    now, &emulator->error)) {
+    } else if (is_steady(emulator) && ledger_take(&reporter->ledger, ordered, &emulator->schedule,
+                                                  now, &emulator->error)) {
         emulator->slot = MAX(emulator->slot, ordered->slot);
         emulator->tail = MAX(emulator->tail, ordered->tail);
+        emulator->answered += is_first && ordered->runs.count > 0;
         if (ordered->runs.count > 0)
             emulator->progress_at = now;
     }
 }
 
-/* A real server would ask for the runs that it missed, but the figures would be a failover's. */
 static void on_closed(void *owner, struct connection *connection)
 {
     struct reporter *reporter = owner;
     struct emulator *emulator = reporter->emulator;
     if (reporter->ledger.next_position > 0 && !emulator->error.code && !emulator->is_done)
         error_set(&emulator->error, ERROR_UNAVAILABLE,
-                  "a connection to the ordering layer ended, as when it loses its leader (%s)",
+                  "a connection ended (%s): a real node has failed or is overloaded, or another "
+                  "generator has the same part",
                   connection->reason.message);
 }
 
@@ -168,16 +180,34 @@ static bool is_settled(const struct emulator *emulator)
     return true;
 }
 
+static bool is_ready(struct emulator *emulator)
+{
+    const struct layout *layout = emulator->network->layout;
+    if (emulator->layout_version)
+        return is_steady(emulator);
+    if (!enrolment_advance(emulator))
+        return false;
+    vector_each (node, &layout->nodes)
+        if (node->facts.health != HEALTH_UP)
+            return false;
+    emulator->layout_version = layout->version;
+    return true;
+}
+
 void emulator_advance(struct emulator *emulator)
 {
     struct network *network = emulator->network;
     struct schedule *schedule = &emulator->schedule;
     if (clock_due(&network->clock, emulator->progress_at + CUTS_PATIENCE))
-        error_set(&emulator->error, ERROR_UNAVAILABLE, "nothing was ordered for %d s",
-                  (int)(CUTS_PATIENCE / SECOND));
-    if (emulator->error.code || emulator->is_done || !enrolment_advance(emulator))
+        error_set(
+            &emulator->error, ERROR_UNAVAILABLE,
+            "nothing was ordered for %d s: a real node is down, or there is too much to emulate",
+            (int)(CUTS_PATIENCE / SECOND));
+    if (emulator->error.code || emulator->is_done || !is_ready(emulator))
         return;
     bool is_new = schedule_advance(schedule, &network->clock);
+    if (emulator->answered < emulator->reporters.count)
+        schedule_postpone(schedule, emulator->setup);
     bool is_over = schedule->tick == schedule->last_tick;
     for (size_t i = 0; (is_new || is_over) && i < emulator->reporters.count; i++) {
         struct reporter *reporter = &emulator->reporters.items[i];

@@ -33,6 +33,8 @@ struct emulator {
     struct schedule schedule; /* It starts when the enrolment is over. */
     uint64_t first_tail, tail, slot, reports;
     uint64_t progress_at;
+    uint64_t layout_version; /* In which every real node was up, or 0. */
+    size_t answered;         /* Reporters that have had a run. */
     bool is_done;
     struct error error; /* Its code is set once it has failed. */
 

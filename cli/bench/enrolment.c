@@ -51,6 +51,9 @@ static void on_message(void *owner, struct connection *connection, const struct 
     }
     enrolment->column = (enrolment->column + 1) % connection->network->layout->copies;
     enrolment->reporter += enrolment->column == 0;
+    /* The last connection stays, to bring news of nodes that have yet to come up. */
+    if (enrolment->reporter == emulator->reporters.count)
+        return;
     uint32_t leader = enrolment->link.target;
     link_end(&enrolment->link);
     link_point_at(&enrolment->link, leader);

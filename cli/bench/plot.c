@@ -71,7 +71,7 @@ static void write_axis(FILE *out, const struct scale *scale, bool is_x)
 static void write_line(FILE *out, const struct plot_line *line, size_t number,
                        const struct scale *x, const struct scale *y)
 {
-    const char *colour = colours[number % LENGTH(colours)];
+    const char *colour = colours[line->colour % LENGTH(colours)];
     fprintf(out, "<g fill='%s'>\n<text x='%d' y='%zu'>%s</text>\n", colour, RIGHT + 12,
             TOP + 10 + number * LINE_HEIGHT, line->name);
     vector_each (point, &line->points) {

@@ -11,6 +11,7 @@ struct plot_point {
 
 struct plot_line {
     const char *name;
+    size_t colour; /* From 0 to 3. */
     VECTOR(struct plot_point) points;
 };
 

@@ -20,13 +20,19 @@ struct schedule {
     struct histogram latencies;
 };
 
+/* Begins the warm-up again. */
+static inline void schedule_postpone(struct schedule *schedule, const struct cuts_setup *setup)
+{
+    schedule->warm_tick = schedule->tick + MAX(setup->warm_up / setup->interval, 1);
+    schedule->last_tick = schedule->warm_tick + MAX(setup->duration / setup->interval, 1);
+}
+
 static inline void schedule_init(struct schedule *schedule, const struct cuts_setup *setup,
                                  double rate)
 {
     schedule->start = NEVER;
     schedule->interval = setup->interval;
-    schedule->warm_tick = MAX(setup->warm_up / setup->interval, 1);
-    schedule->last_tick = schedule->warm_tick + MAX(setup->duration / setup->interval, 1);
+    schedule_postpone(schedule, setup);
     schedule->step =
         (uint64_t)(rate * (double)setup->interval / SECOND * (1 << RATE_FRACTION_BITS));
 }

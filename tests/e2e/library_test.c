@@ -357,7 +357,38 @@ TEST(siblings_share_a_thread_but_not_their_failures_and_close_in_any_order)
     cutlog_close(second);
 }
 
-RUN_TESTS(cmocka_unit_test(siblings_share_a_thread_but_not_their_failures_and_close_in_any_order),
+struct flood {
+    cutlog *target;
+    int accepted;
+    cutlog_status refusal;
+};
+
+static void flood_sibling(void *context, cutlog_status status, uint64_t position)
+{
+    (void)status, (void)position;
+    struct flood *flood = context;
+    cutlog_record record = text("flood", "sixteen bytes...");
+    while (flood->accepted < 1000 &&
+           !(flood->refusal = cutlog_append_async(flood->target, 0, &record, 1, NULL, NULL)))
+        flood->accepted++;
+}
+
+TEST(a_callback_cannot_overfill_a_sibling)
+{
+    cutlog *log = connect_with(NULL);
+    struct flood flood = {0};
+    assert_ok(cutlog_open_sibling(log, &(cutlog_options){.window_bytes = 1024}, &flood.target));
+    cutlog_record record = text("flood", "");
+    assert_ok(cutlog_append_async(log, 0, &record, 1, flood_sibling, &flood));
+    cutlog_close(log);
+    assert_int_equal(flood.refusal, CUTLOG_UNAVAILABLE);
+    assert_in_range(flood.accepted, 1, 1024 / 16);
+    assert_ok(cutlog_flush(flood.target));
+    cutlog_close(flood.target);
+}
+
+RUN_TESTS(cmocka_unit_test(a_callback_cannot_overfill_a_sibling),
+          cmocka_unit_test(siblings_share_a_thread_but_not_their_failures_and_close_in_any_order),
           cmocka_unit_test(the_times_that_a_producer_gives_are_ignored),
           cmocka_unit_test(closing_completes_every_accepted_append),
           cmocka_unit_test(an_append_of_a_million_sections_can_be_read),

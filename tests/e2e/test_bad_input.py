@@ -35,6 +35,8 @@ FRAME_MAGIC = 0x67F574C3
         ("bench cuts --emulate servers", "would each have a connection"),
         ("bench cuts --sweep colour=1,2", "takes NAME=VALUE"),
         ("bench cuts --sweep interval=1ms,1h", "--interval takes"),
+        ("bench cuts --interval 1s --seconds 3", "at least 10 intervals"),
+        ("bench cuts --init d --url 127.0.0.1:1,127.0.0.1:2,127.0.0.1:1", "twice"),
         ("bench cuts --part 1/2", "with --url"),
         ("bench cuts --init d --url 127.0.0.1:7600", "has 3 real nodes"),
         ("bench failover --fault flood", "kill, freeze, add-shard or finalize-shard"),

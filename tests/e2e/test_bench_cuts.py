@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import signal
 from xml.etree import ElementTree
 
 import pytest
@@ -51,7 +52,7 @@ def test_a_sweep_gives_the_same_points_as_json_csv_and_a_plot(tmp_path):
         check(point, shards)
         assert (row["system"], float(row["p99_us"])) == (point["system"], point["p99_us"])
     picture = ElementTree.parse(plot)
-    assert len(picture.findall(".//{*}circle")) == 8 * 2
+    assert len(picture.findall(".//{*}circle")) == 9 * 2
     assert "Emulated shards" in [text.text for text in picture.findall(".//{*}text")]
 
 
@@ -74,11 +75,29 @@ def test_a_real_cluster_is_not_driven(cluster):
     assert cluster.append("t", b"first\n") == [1]
 
 
-def test_an_interrupted_run_cleans_up(site):
+def test_setting_up_is_not_counted_as_cuts(tmp_path):
+    (point,) = bench(tmp_path / "scratch", "--shards 3000 --interval 20ms --fan-out 1")
+    assert point["cuts_per_s"] <= 2 * 1000 / 20
+
+
+def test_a_run_that_loses_an_acceptor_says_so_and_gives_no_figures(site):
+    site.run("bench", "cuts", "--shards", 40, "--init", site.data, "--url", site.url)
+    nodes = [site.serve("--data", site.data / f"node-{node}") for node in range(3)]
+    generator = site.spawn("bench", "cuts", "--url", site.url, "--json", "--seconds", 1000)
+    wait_until(lambda: any(site.data.glob("node-*/paxos-*2.journal")))
+    next(node for node in nodes if "leads" not in node.err.read_text()).kill()
+    assert generator.wait(PATIENCE) == 1
+    point = json.loads(generator.out.read_text())
+    assert point["p50_us"] is None
+    assert "a real node" in point["error"]
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGTERM, signal.SIGHUP])
+def test_an_interrupted_run_cleans_up(site, interruption):
     site.data.mkdir()
     options = ("--shards", 10, "--seconds", 1000)
     process = site.spawn("bench", "cuts", *options, environment={"TMPDIR": str(site.data)})
     wait_until(lambda: any(site.data.glob("*/node-*/paxos-*2.journal")))
-    process.terminate()
+    process.send_signal(interruption)
     assert process.wait(PATIENCE) == 1
     assert list(site.data.iterdir()) == []

@@ -176,6 +176,11 @@ def test_bench_counts_what_is_in_the_log(cluster, options):
     assert cluster.read("mine") == b"kept\n"
 
 
+def test_bench_at_an_impossible_rate_still_ends(cluster):
+    options = ("--rate", 10**9, "--size", 0, "--seconds", 0.1, "--retain", "1M", "--json")
+    assert json.loads(cluster.run("bench", "append", *options).stdout)["records"] < 10**8
+
+
 def test_bench_at_a_rate_sends_all_that_is_due_and_times_a_follower(cluster):
     options = ("--rate", 1000, "--follow", "--warm-up", 0.1, "--seconds", 0.2, "--json")
     result = json.loads(cluster.run("bench", "append", *options).stdout)

@@ -265,9 +265,9 @@ TEST(columns_come_back_whole_and_take_only_the_bytes_that_vary)
         assert_in_range(plan.size, count, 7 + row_size + words + count * MAX(varying, 1));
         uint8_t *packed = malloc(plan.size);
         columns_pack(&plan, rows, packed);
-        size_t unpacked_count = 0;
-        assert_null(columns_unpack(packed, plan.size - 1, row_size, &unpacked_count));
-        void *unpacked = columns_unpack(packed, plan.size, row_size, &unpacked_count);
+        size_t unpacked_count = 0, budget = count * row_size;
+        assert_null(columns_unpack(packed, plan.size - 1, row_size, &unpacked_count, &budget));
+        void *unpacked = columns_unpack(packed, plan.size, row_size, &unpacked_count, &budget);
         assert_int_equal(unpacked_count, count);
         assert_memory_equal(unpacked, rows, count * row_size);
         free(unpacked);
@@ -279,7 +279,21 @@ TEST(a_few_bytes_of_columns_cannot_claim_many_rows)
 {
     uint8_t packed[4 + 8 + 2 + 3] = {0xff, 0xff, 0xff};
     size_t count = 0;
-    assert_null(columns_unpack(packed, sizeof packed, 8, &count));
+    assert_null(columns_unpack(packed, sizeof packed, 8, &count, &(size_t){SIZE_MAX}));
+
+    size_t half = FRAME_BYTES_MAX / 2 / sizeof(uint64_t);
+    void *rows = calloc(half + 1, sizeof(uint64_t));
+    for (size_t extra = 0; extra <= 1; extra++) {
+        byte_vector bytes = {0};
+        struct message message;
+        message_encode(
+            MESSAGE(MSG_CUT, .cut = {.steps = {rows, half}, .growths = {rows, half + extra}}),
+            &bytes);
+        assert_int_equal(message_decode(bytes.items, bytes.count, &message), extra == 0);
+        message_release(&message);
+        vector_free(&bytes);
+    }
+    free(rows);
 }
 
 RUN_TESTS(cmocka_unit_test(columns_come_back_whole_and_take_only_the_bytes_that_vary),

@@ -128,9 +128,7 @@ static rocksdb_options_t *create_options(void)
     rocksdb_options_t *options = rocksdb_options_create();
     rocksdb_options_set_create_if_missing(options, 1);
     rocksdb_options_set_write_buffer_size(options, MEMTABLE_BYTES);
-    /* The top levels are soon rewritten. The last setting holds for all below. */
-    int compressions[] = {rocksdb_no_compression, rocksdb_no_compression, rocksdb_lz4_compression};
-    rocksdb_options_set_compression_per_level(options, compressions, LENGTH(compressions));
+    rocksdb_options_set_compression(options, rocksdb_lz4_compression);
     rocksdb_options_set_max_open_files(options, OPEN_FILES_MAX);
     rocksdb_options_set_max_file_opening_threads(options, 1);
     rocksdb_options_set_info_log_level(options, LOG_WARNINGS);

@@ -44,9 +44,9 @@ def warm_memory(size: int) -> None:
     part = size // threads
     with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE) as memory, ThreadPoolExecutor(threads) as pool:
         memory.madvise(mmap.MADV_HUGEPAGE)
-        start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-        for number in range(threads):
-            pool.submit(ctypes.memset, start + number * part, 0, part)
+        # A view keeps the memory mapped for its thread, even if this one is interrupted.
+        for start in range(0, threads * part, part):
+            pool.submit(ctypes.memset, (ctypes.c_char * part).from_buffer(memory, start), 0, part)
 
 
 def proc_field(pid: int, file: str, name: str) -> int:

@@ -11,7 +11,7 @@
 #include "base/memory.h"
 #include "runtime/system.h"
 
-enum { READ_THREADS = 2, FILES_RESERVED = 512 };
+enum { READ_THREADS = 4, FILES_RESERVED = 512 };
 
 void process_enter(struct process *process)
 {

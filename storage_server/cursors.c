@@ -16,6 +16,7 @@
 enum { SECTIONS_IN_A_DELIVERY_MAX = 262144 };
 
 /* In units of the scan size: for all readers together, and the guess for a scan under way. */
+enum { SCANS_MAX = 4 };
 enum { READERS_BUDGET = 48, SCAN_CHARGE = 8 };
 
 struct cursor {
@@ -26,16 +27,22 @@ struct cursor {
     int64_t since;
     char *topic;
     u64_vector positions;
-    struct scan *scan, *ahead;
+    VECTOR(struct scan *) scans; /* The first is from its position, and the rest read ahead. */
     uint64_t delivered_at;
     struct cursor *prev, *next;
 };
 
+static void drop_scans(struct cursor *cursor)
+{
+    while (cursor->scans.count > 0)
+        scan_free(&cursor->scans.items[--cursor->scans.count]);
+}
+
 static void unsubscribe(struct cursor *cursor)
 {
     cursor->replica = NULL;
-    scan_free(&cursor->scan);
-    scan_free(&cursor->ahead);
+    drop_scans(cursor);
+    vector_free(&cursor->scans);
     vector_free(&cursor->positions);
     free(cursor->topic);
     cursor->topic = NULL;
@@ -173,7 +180,8 @@ static void send_delivery(struct cursor *cursor, const struct delivery *delivery
 
 static void deliver_scan(struct cursor *cursor)
 {
-    struct scan *scan = cursor->scan;
+    struct scan *scan = cursor->scans.items[0];
+    vector_shift(&cursor->scans);
     struct delivery delivery = {.end = scan->next};
     vector_each (found, &scan->found)
         add_sections(cursor, found, &delivery);
@@ -183,18 +191,16 @@ static void deliver_scan(struct cursor *cursor)
     vector_free(&delivery.sections);
     if (scan->error.code && delivery.end == scan->next)
         fail(cursor, &scan->error, scan->next);
-    scan_free(&cursor->scan);
-    if (cursor->ahead && cursor->ahead->from != cursor->position)
-        scan_free(&cursor->ahead);
-    cursor->scan = cursor->ahead;
-    cursor->ahead = NULL;
+    scan_free(&scan);
+    if (cursor->scans.count > 0 && cursor->scans.items[0]->from != cursor->position)
+        drop_scans(cursor);
 }
 
 static size_t charge_for(const struct cursor *cursor)
 {
-    size_t scans = (cursor->scan != NULL) + (cursor->ahead != NULL);
+
     return cursor->connection->outbox.bytes +
-           scans * SCAN_CHARGE * cursor->server->options.scan_bytes;
+           cursor->scans.count * SCAN_CHARGE * cursor->server->options.scan_bytes;
 }
 
 /* What the cursors hold, and those of them that were given more or refused it, in one pass. */
@@ -218,12 +224,12 @@ static struct scan_query query_from(const struct cursor *cursor, uint64_t positi
 static void read_ahead(struct cursor *cursor, const struct budget *budget)
 {
     size_t scan_bytes = cursor->server->options.scan_bytes;
-    if (cursor->ahead || !cursor->scan->is_planned ||
+    if (cursor->scans.count == SCANS_MAX || !vector_last(&cursor->scans)->is_planned ||
         cursor->connection->outbox.bytes >= 2 * scan_bytes ||
-        budget->used + charge_for(cursor) >= READERS_BUDGET / 2 * scan_bytes)
+        budget->used + charge_for(cursor) >= READERS_BUDGET * 2 / 3 * scan_bytes)
         return;
-    struct scan_query query = query_from(cursor, cursor->scan->next);
-    cursor->ahead = scan_start(cursor->replica, &query);
+    struct scan_query query = query_from(cursor, vector_last(&cursor->scans)->next);
+    vector_push(&cursor->scans, scan_start(cursor->replica, &query));
 }
 
 static bool start_scan(struct cursor *cursor, struct budget *budget)
@@ -241,7 +247,7 @@ static bool start_scan(struct cursor *cursor, struct budget *budget)
         }
         vector_push(&budget->served, cursor);
     }
-    cursor->scan = scan_start(cursor->replica, &query);
+    vector_push(&cursor->scans, scan_start(cursor->replica, &query));
     return true;
 }
 
@@ -253,9 +259,9 @@ static void advance(struct cursor *cursor, struct budget *budget)
         !replica_serves(cursor->replica, cursor->connection))
         return;
     while (cursor->replica && cursor->position < cursor->end && !fail_if_trimmed(cursor)) {
-        if (!cursor->scan && !start_scan(cursor, budget))
+        if (cursor->scans.count == 0 && !start_scan(cursor, budget))
             break;
-        if (!cursor->scan->ready) {
+        if (!cursor->scans.items[0]->ready) {
             read_ahead(cursor, budget);
             return;
         }

@@ -35,8 +35,8 @@ class Servers:
 
 @contextmanager
 def running(command: Sequence[object], **options: object) -> Iterator[subprocess.Popen[str]]:
-    """The data is of no value afterwards, so the process is simply killed."""
-    words = [str(word) for word in command]
+    """The data is of no value afterwards, so the process is simply killed, even if we are."""
+    words = ["setpriv", "--pdeathsig", "KILL", *map(str, command)]
     with subprocess.Popen(words, text=True, **options) as process:  # type: ignore[call-overload]
         try:
             yield process

@@ -67,9 +67,9 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def print_figures(rounds: Rounds) -> None:
-    print(f"\n{'':56}{'median':>12}{'lowest':>12}{'highest':>12}")
+    print(f"\n{'':56}{'median':>16}{'lowest':>16}{'highest':>16}")
     for name, values in rounds.items():
-        print(f"{name:56}{statistics.median(values):12.2f}{min(values):12.2f}{max(values):12.2f}")
+        print(f"{name:56}{statistics.median(values):16.2f}{min(values):16.2f}{max(values):16.2f}")
 
 
 def run_round(setting: Setting, name: str, rounds: Rounds) -> None:

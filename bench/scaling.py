@@ -15,6 +15,7 @@ SWEEPS = {
     "writes": "writes=15,150,1500,15000,150000,1500000,15000000",
     "tree": "shards=2,8,16,32,48,64,96,128 --emulate servers --fan-out 2",
 }
+SWEPT_FIGURES = ("p50_us", "p99_us", "emulated_writes_per_s", "cpu_cores", "cpu_us_per_cut")
 SHARD_COUNTS = (1, 2, 4, 8)
 PACED_RATE = 100
 VOTERS = COPIES = 3
@@ -44,14 +45,9 @@ def sweeps(setting: Setting) -> Figures:
         files = ("--csv", stem.with_suffix(".csv"), "--svg", stem.with_suffix(".svg"))
         points = run_cuts(setting, "--seconds", POINT_SECONDS, *files, "--sweep", *options.split())
         for point in points:
-            for figure in (
-                "p50_us",
-                "p99_us",
-                "cpu_cores",
-                "emulated_writes_per_s",
-                "cpu_us_per_cut",
-            ):
-                yield f"{name} {point[swept]}, {point['system']}: {figure}", point[figure]
+            for figure in SWEPT_FIGURES:
+                if point[figure] is not None:  # The sequencer makes no cuts.
+                    yield f"{name} {point[swept]}, {point['system']}: {figure}", point[figure]
 
 
 def shards(setting: Setting) -> Figures:

@@ -16,7 +16,8 @@
 enum { SECTIONS_IN_A_DELIVERY_MAX = 262144 };
 
 /* In units of the scan size: for all readers together, and the guess for a scan under way. */
-enum { SCANS_MAX = 4 };
+/* Sockets swallow the first few scans, even for a reader that wants one record. */
+enum { SCANS_MAX = 4, READ_AHEAD_AFTER = 6 };
 enum { READERS_BUDGET = 48, SCAN_CHARGE = 8 };
 
 struct cursor {
@@ -28,7 +29,7 @@ struct cursor {
     char *topic;
     u64_vector positions;
     VECTOR(struct scan *) scans; /* The first is from its position, and the rest read ahead. */
-    uint64_t delivered_at;
+    uint64_t delivered_at, scans_delivered;
     struct cursor *prev, *next;
 };
 
@@ -41,6 +42,7 @@ static void drop_scans(struct cursor *cursor)
 static void unsubscribe(struct cursor *cursor)
 {
     cursor->replica = NULL;
+    cursor->scans_delivered = 0;
     drop_scans(cursor);
     vector_free(&cursor->scans);
     vector_free(&cursor->positions);
@@ -182,6 +184,7 @@ static void deliver_scan(struct cursor *cursor)
 {
     struct scan *scan = cursor->scans.items[0];
     vector_shift(&cursor->scans);
+    cursor->scans_delivered++;
     struct delivery delivery = {.end = scan->next};
     vector_each (found, &scan->found)
         add_sections(cursor, found, &delivery);
@@ -217,7 +220,7 @@ static struct scan_query query_from(const struct cursor *cursor, uint64_t positi
                                .topic = cursor->topic,
                                .since = cursor->since,
                                .positions = SPAN_OF(&cursor->positions),
-                               .shows_plan = true};
+                               .shows_plan = cursor->scans_delivered >= READ_AHEAD_AFTER};
 }
 
 /* Only with memory that no other reader is likely to want. */

@@ -146,9 +146,8 @@ uint64_t ordering_propose(struct ordering *ordering, const struct message *comma
     return paxos_propose(ordering->paxos, slice_borrow(encoded->items, encoded->count));
 }
 
-/* One cut is in flight at a time: a second would only wait behind it on the disks, while its counts
- * went stale. After a large one, its runs go out and the latest reports come in first.
- */
+/* One cut is in flight at a time: a second would only wait behind it, while its counts went stale.
+ * After a large one, its runs go out and the latest reports come in first. */
 static bool is_time_for_cut(struct ordering *ordering)
 {
     return ordering_can_propose(ordering) && ordering->applied >= ordering->last_cut &&

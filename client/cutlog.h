@@ -102,6 +102,14 @@ cutlog_status cutlog_tail(cutlog *log, uint64_t *tail);
  * CUTLOG_CONFLICT if that would pass a hold. */
 cutlog_status cutlog_trim(cutlog *log, const char *topic, uint64_t before);
 
+typedef struct cutlog_range {
+    uint64_t first, end; /* Positions. The end is the first that is left out. */
+} cutlog_range;
+
+/* Deletes the topic's records in up to 4,096 ranges, all or none. Other topics' records there stay.
+ * CUTLOG_CONFLICT if a hold or a snapshot wants any of those positions. */
+cutlog_status cutlog_drop(cutlog *log, const char *topic, const cutlog_range *ranges, size_t count);
+
 /* Reads up to 65,536 positions, in any order. `records` gets an array in the same order, to be
  * freed with free(). */
 cutlog_status cutlog_read(cutlog *log, const uint64_t *positions, size_t count,
@@ -189,6 +197,77 @@ cutlog_status cutlog_claim(cutlog *log, const cutlog_claim_change *changes, size
  * gives CUTLOG_CONFLICT. Others pass 0. `state` may be NULL. */
 cutlog_status cutlog_check_claim(cutlog *log, const char *name, uint64_t epoch,
                                  cutlog_claim_state *state);
+
+/* The cluster trims a topic's records once they are older than `age_ms`, or lie before its newest
+ * `bytes`. Zero means no limit. */
+typedef struct cutlog_retention {
+    uint64_t age_ms, bytes;
+} cutlog_retention;
+#define CUTLOG_UNCHANGED UINT64_MAX
+
+/* Either limit may be CUTLOG_UNCHANGED. The topic need not exist yet. */
+cutlog_status cutlog_set_retention(cutlog *log, const char *topic, cutlog_retention retention);
+
+#define CUTLOG_SNAPSHOTS "snapshots/"
+
+/* Makes a read-only topic that points at what up to 64 topics or snapshots hold now, one after the
+ * other. It copies nothing, and keeps those records through any trim. Its name starts with
+ * CUTLOG_SNAPSHOTS. CUTLOG_CONFLICT if that is taken. */
+cutlog_status cutlog_snapshot(cutlog *log, const char *name, const char *const *topics,
+                              size_t count);
+
+/* Trims all of a topic and forgets its retention, or deletes a snapshot. */
+cutlog_status cutlog_delete_topic(cutlog *log, const char *topic);
+
+/* Told now and then how far long work has come. `step` is a phrase such as "archiving". */
+typedef struct cutlog_progress {
+    void (*report)(void *context, const char *step, uint64_t done, uint64_t total);
+    void *context;
+} cutlog_progress;
+
+typedef struct cutlog_topic {
+    const char *name;
+    uint64_t records, bytes; /* Bytes count tags and framing, before compression and copies. */
+    uint64_t archived_records, archived_bytes; /* Those of them that are in extents. */
+    uint64_t first, last;                      /* Positions, or 0 if it has no records. */
+    int64_t oldest, newest;                    /* Their times. */
+    cutlog_retention retention;
+    bool is_snapshot;
+} cutlog_topic;
+
+/* Lists, by name, the snapshots and the topics that have records or retention: all of them, or just
+ * the one named. It counts the hot log's records. `progress` may be NULL. Free `topics` with
+ * free(). */
+cutlog_status cutlog_topics(cutlog *log, const char *name, const cutlog_progress *progress,
+                            cutlog_topic **topics, size_t *count);
+
+/* Moves every record so far, of every topic, into extents now. It returns once they are coded as
+ * the cluster's size allows. After a failure the cluster still goes on with it. */
+cutlog_status cutlog_archive(cutlog *log, const cutlog_progress *progress);
+
+typedef struct cutlog_archive_state {
+    uint64_t position, lag; /* The first that is not archived, and how many are not. */
+    uint64_t records_ever;  /* That have reached extents, including those since deleted. */
+    uint64_t extents;
+    uint64_t bytes, disk_bytes; /* Of the records, and of all the copies and fragments. */
+    uint64_t uncoded;  /* Extents that wait for the code that the cluster's size calls for, */
+    uint64_t degraded; /* and that have a copy or fragment damaged, or on a node that is down. */
+} cutlog_archive_state;
+
+cutlog_status cutlog_check_archive(cutlog *log, cutlog_archive_state *state);
+
+typedef struct cutlog_extent {
+    uint64_t id; /* Piece N is the file extent-ID-N in its node's directory. */
+    cutlog_range positions;
+    uint64_t bytes, disk_bytes;
+    char code[16]; /* Such as "3 copies", "RS(4,2)" or "LRC(12,2,2)". */
+    int piece_count;
+    int nodes[16];    /* That hold each copy or fragment. */
+    unsigned missing; /* A bit for each that is damaged, or on a node that is down. */
+} cutlog_extent;
+
+/* Lists them by position. Free `extents` with free(). */
+cutlog_status cutlog_extents(cutlog *log, cutlog_extent **extents, size_t *count);
 
 typedef struct cutlog_node {
     int id;

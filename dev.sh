@@ -5,7 +5,7 @@ cd "$(dirname "$0")"
 
 BUILD_PACKAGES=(
     build-essential meson ninja-build pkg-config flatbuffers-compiler libflatbuffers-dev
-    libconfuse-dev libisal-dev libjansson-dev libmbedtls-dev librocksdb-dev
+    libconfuse-dev libisal-dev libjansson-dev liblz4-dev libmbedtls-dev librocksdb-dev
     libunistring-dev uthash-dev
 )
 TEST_PACKAGES=(libcmocka-dev python3-pytest)

@@ -15,6 +15,7 @@ add_project_arguments('-DCUTLOG_VERSION="@0@"'.format(meson.project_version()),
 
 threads = dependency('threads')
 isal = dependency('libisal')
+lz4 = dependency('liblz4')
 unistring = cc.find_library('unistring')
 maths = cc.find_library('m')
 rocksdb = dependency('rocksdb')
@@ -28,7 +29,7 @@ subdir('wire')
 client_sources = files(
   'base/buffer.c', 'base/check.c', 'base/checksum.c', 'base/error.c', 'base/memory.c',
   'base/sort.c', 'base/vector.c',
-  'wire/address.c', 'wire/batch.c',
+  'wire/address.c', 'wire/batch.c', 'wire/extents.c',
   'wire/frame.c', 'wire/greeting.c', 'wire/layout.c',
   'wire/layout_message.c', 'wire/link.c', 'wire/message.cc', 'wire/names.c', 'wire/network.c',
   'runtime/poller.c', 'runtime/system.c', 'runtime/tcp.c',
@@ -37,11 +38,12 @@ client_sources = files(
   'client/membership.c', 'client/producer.c',
   'client/read.c', 'client/reader_merge.c', 'client/reader_streams.c', 'client/routing.c',
   'client/socket_loop.c', 'client/subscription.c',
+  'client/archive.c', 'client/snapshots.c', 'client/topics.c',
 )
 
 # The server roles. They do no I/O of their own, so the simulator links them too.
 role_sources = files(
-  'runtime/disk.c', 'runtime/journal.c', 'runtime/journal_checkpoint.c',
+  'runtime/chore.c', 'runtime/disk.c', 'runtime/journal.c', 'runtime/journal_checkpoint.c',
   'runtime/journal_replay.c', 'runtime/journal_witness.c', 'runtime/reserve.c',
   'paxos/acceptor.c', 'paxos/election.c', 'paxos/leader.c', 'paxos/log.c', 'paxos/paxos.c',
   'paxos/voters.c',
@@ -49,9 +51,17 @@ role_sources = files(
   'ordering/cuts.c', 'ordering/excerpt.c', 'ordering/history.c',
   'ordering/lobby.c', 'ordering/node_changes.c', 'ordering/ordering.c',
   'ordering/registry.c', 'ordering/segments.c', 'ordering/shard_changes.c', 'ordering/snapshot.c',
-  'ordering/trims.c',
+  'ordering/archive.c', 'ordering/archive_excerpt.c', 'ordering/drops.c',
+  'ordering/extent_commands.c', 'ordering/retention.c', 'ordering/streams.c',
+  'ordering/topic_commands.c', 'ordering/trims.c',
   'aggregator/aggregator.c', 'aggregator/tally.c',
   'reconfig/member.c', 'reconfig/placement.c', 'reconfig/plan.c', 'reconfig/warden.c',
+  'extent/code.c', 'extent/format.c', 'extent/packer.c',
+  'extent_server/coder.c', 'extent_server/duty.c', 'extent_server/gather.c',
+  'extent_server/intake.c', 'extent_server/lending.c', 'extent_server/load.c',
+  'extent_server/piece_scrub.c', 'extent_server/pieces.c', 'extent_server/recall.c',
+  'extent_server/server.c', 'extent_server/shelf.c', 'extent_server/survey.c',
+  'storage_server/delivery.c', 'storage_server/hot_log.c',
   'storage_server/catch_up.c', 'storage_server/checkpoint.c', 'storage_server/cursors.c',
   'storage_server/index.c', 'storage_server/membership.c', 'storage_server/mend.c',
   'storage_server/recent.c', 'storage_server/recovery.c', 'storage_server/replica.c',
@@ -59,6 +69,8 @@ role_sources = files(
   'storage_server/scrub.c', 'storage_server/server.c', 'storage_server/sessions.c',
   'storage_server/space.c', 'storage_server/supply.c', 'storage_server/sync.c',
   'storage_server/uplink.c', 'storage_server/usage.c', 'storage_server/writer.c',
+  'consumers/follower.c', 'consumers/stream/archiver.c', 'consumers/stream/manager.c',
+  'consumers/stream/size_keeper.c', 'consumers/stream/task_plan.c',
   'cli/node.c',
 )
 
@@ -82,9 +94,9 @@ columns = static_library('columns', 'wire/columns.c', c_args: '-funroll-loops', 
 client_dependencies = [threads, isal, unistring]
 client = static_library('client', client_sources, schema_header,
   link_whole: columns, dependencies: client_dependencies, pic: true)
-roles = static_library('roles', role_sources)
+roles = static_library('roles', role_sources, dependencies: lz4)
 internals = declare_dependency(link_with: [roles, client], include_directories: '.',
-  dependencies: client_dependencies)
+  dependencies: [client_dependencies, lz4])
 
 library = shared_library('cutlog', link_whole: client, dependencies: client_dependencies,
   link_args: ['-static-libstdc++', '-Wl,--version-script=' + meson.current_source_dir() / 'client/exports.map'],

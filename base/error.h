@@ -13,7 +13,8 @@ enum error_code {
     ERROR_DAMAGED,
     ERROR_NOT_FOUND,
     ERROR_FULL,     /* Too many of the disks are. */
-    ERROR_CONFLICT, /* A claim or a hold stands in the way. */
+    ERROR_CONFLICT, /* A claim, a hold or a snapshot stands in the way. */
+    ERROR_ARCHIVED, /* Only on the wire: the reader is to go on in the extents. */
 };
 
 struct error {

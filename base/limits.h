@@ -16,6 +16,10 @@
 #define FRAME_BYTES_MAX (40 * MIB)
 #define REGISTRY_BYTES_MAX (8 * MIB) /* All claims, holds and consumers. */
 
+#define DROPS_BYTES_MAX (8 * MIB)
+#define EXTENT_BYTES_MIN (64 * KIB)
+#define EXTENT_BYTES_MAX (16384 * MIB)
+
 enum {
     NAME_BYTES_MAX = 255,
     TAGS_MAX = 32,
@@ -23,6 +27,11 @@ enum {
     VOTERS_MAX = 7,
     NODES_MAX = 65535,
     TRIMMED_TOPICS_MAX = 100000,
+    RULES_MAX = 10000,
+    POINTERS_MAX = 4096, /* In all snapshots. */
+    SNAPSHOT_SOURCES_MAX = 64,
+    DROP_RANGES_MAX = 4096,
+    EXTENTS_MAX = 65536,
     READ_POSITIONS_MAX = 65536,
     CLAIM_CHANGES_MAX = 64,
     CLAIM_TOPICS_MAX = 64,

@@ -119,6 +119,11 @@ static void print_tuning(FILE *out, const struct tuning *tuning)
     print_setting(out, "repair_rate", tuning->repair_rate, "");
     print_setting(out, "scrub_rate", tuning->scrub_rate, "");
     print_setting(out, "scrub_period", tuning->scrub_period / MILLISECOND, "ms");
+    print_setting(out, "extent_size", tuning->extent_size, "");
+    print_setting(out, "extent_age", tuning->extent_age / MILLISECOND, "ms");
+    print_setting(out, "archive_delay", tuning->archive_delay / MILLISECOND, "ms");
+    if (tuning->archives_on_demand)
+        fputs("archive = off\n", out);
 }
 
 static char *describe(const struct config *config, bool is_whole)

@@ -277,12 +277,28 @@ static bool read_rate(cfg_t *file, const char *name, uint64_t *value)
                  setting->text);
 }
 
+static bool read_archiving(cfg_t *file, struct tuning *tuning)
+{
+    const struct setting *size = setting_of(file, "extent_size", 0),
+                         *on = setting_of(file, "archive", 0);
+    if (size && (!parse_bytes(size->text, &tuning->extent_size) ||
+                 tuning->extent_size < EXTENT_BYTES_MIN || tuning->extent_size > EXTENT_BYTES_MAX))
+        return wrong(size->line, "extent_size is a size from 64K to 16G, not \"%s\"", size->text);
+    int is_on = on ? cfg_parse_boolean(on->text) : 1;
+    if (is_on < 0)
+        return wrong(on->line, "archive is on or off, not \"%s\"", on->text);
+    tuning->archives_on_demand = !is_on;
+    return read_duration(file, "extent_age", &tuning->extent_age) &&
+           read_duration(file, "archive_delay", &tuning->archive_delay);
+}
+
 static bool read_tuning(cfg_t *file, struct tuning *tuning)
 {
     return read_duration(file, "repair_delay", &tuning->repair_delay) &&
            read_rate(file, "repair_rate", &tuning->repair_rate) &&
            read_rate(file, "scrub_rate", &tuning->scrub_rate) &&
-           read_duration(file, "scrub_period", &tuning->scrub_period);
+           read_duration(file, "scrub_period", &tuning->scrub_period) &&
+           read_archiving(file, tuning);
 }
 
 static bool read_cluster(cfg_t *file, struct layout *layout)
@@ -315,6 +331,10 @@ static bool parse(const char *text, struct config *config)
                        SETTING("repair_rate"),
                        SETTING("scrub_rate"),
                        SETTING("scrub_period"),
+                       SETTING("extent_size"),
+                       SETTING("extent_age"),
+                       SETTING("archive_delay"),
+                       SETTING("archive"),
                        CFG_SEC("node", node, numbered),
                        CFG_SEC("shard", shard, numbered),
                        CFG_END()};

@@ -17,8 +17,41 @@ enum { LOCAL_SHARDS_MAX = 256 };
 struct request {
     struct local_cluster cluster;
     bool has_policy;
-    uint64_t repair_delay;
+    struct tuning tuning;
+    bool has_archive; /* Either of --archive and --no-archive. */
 };
+
+static void tuning_option(struct request *request, int option)
+{
+    struct tuning *tuning = &request->tuning;
+    if (option == 'r')
+        tuning->repair_delay = duration_option("repair-delay", INT64_MAX);
+    else if (option == 'S')
+        tuning->extent_size = bytes_option("extent-size", EXTENT_BYTES_MIN, EXTENT_BYTES_MAX);
+    else if (option == 'A')
+        tuning->extent_age = duration_option("extent-age", INT64_MAX);
+    else if (option == 'D')
+        tuning->archive_delay = duration_option("archive-delay", INT64_MAX);
+    else
+        tuning->archives_on_demand = option == '-';
+    request->has_archive |= option == '-' || option == '+';
+}
+
+/* What is not given stays as the cluster last had it. */
+static void tune(struct tuning *tuning, const struct request *request)
+{
+    const struct tuning *given = &request->tuning;
+    if (given->repair_delay)
+        tuning->repair_delay = given->repair_delay;
+    if (given->extent_size)
+        tuning->extent_size = given->extent_size;
+    if (given->extent_age)
+        tuning->extent_age = given->extent_age;
+    if (given->archive_delay)
+        tuning->archive_delay = given->archive_delay;
+    if (request->has_archive)
+        tuning->archives_on_demand = given->archives_on_demand;
+}
 
 static struct request parse_request(int argc, char **argv)
 {
@@ -28,6 +61,11 @@ static struct request parse_request(int argc, char **argv)
                                             {"shards", required_argument, NULL, 's'},
                                             {"policy", required_argument, NULL, 'P'},
                                             {"repair-delay", required_argument, NULL, 'r'},
+                                            {"extent-size", required_argument, NULL, 'S'},
+                                            {"extent-age", required_argument, NULL, 'A'},
+                                            {"archive-delay", required_argument, NULL, 'D'},
+                                            {"archive", no_argument, NULL, '+'},
+                                            {"no-archive", no_argument, NULL, '-'},
                                             HELP_OPTION,
                                             {0}};
     struct request request = {.cluster = {.directory = "cutlog-dev", .port = DEFAULT_PORT}};
@@ -40,10 +78,10 @@ static struct request parse_request(int argc, char **argv)
             request.cluster.nodes = (uint32_t)number_option("nodes", 1, LOCAL_NODES_MAX);
         else if (option == 's')
             request.cluster.shards = (uint32_t)number_option("shards", 1, LOCAL_SHARDS_MAX);
-        else if (option == 'r')
-            request.repair_delay = duration_option("repair-delay", INT64_MAX);
-        else
+        else if (option == 'P')
             request.cluster.policy = policy_option();
+        else
+            tuning_option(&request, option);
         request.has_policy |= option == 'P';
     }
     expect_no_more_operands(argc, argv);
@@ -86,9 +124,10 @@ static bool reopen(const struct request *request, const char *path, struct confi
     return true;
 }
 
-static bool create(struct local_cluster cluster, const char *directory, struct config *config,
+static bool create(const struct request *request, const char *directory, struct config *config,
                    struct error *error)
 {
+    struct local_cluster cluster = request->cluster;
     if (!directory_is_empty(directory))
         return FAIL(error, ERROR_INVALID,
                     "%s is not empty, and has no " CONFIG_FILE ": choose another --data",
@@ -96,6 +135,7 @@ static bool create(struct local_cluster cluster, const char *directory, struct c
     cluster.directory = directory;
     cluster.nodes = cluster.nodes ? cluster.nodes : 3;
     config_for_local_cluster(&cluster, config);
+    tune(&config->layout.tuning, request);
     return identity_create_cluster(config, error);
 }
 
@@ -115,9 +155,8 @@ static bool run_in(const struct request *request, struct disk *disk, const char 
     char *path = format_string("%s/" CONFIG_FILE, directory);
     struct config config = {0};
     bool ok = access(path, F_OK) == 0 ? reopen(request, path, &config, error)
-                                      : create(request->cluster, directory, &config, error);
-    if (request->repair_delay)
-        config.layout.tuning.repair_delay = request->repair_delay;
+                                      : create(request, directory, &config, error);
+    tune(&config.layout.tuning, request);
     ok = ok && save_config(disk, &config, error) && dev_run(directory, path, &config, error);
     layout_free(&config.layout);
     free(path);
@@ -154,6 +193,10 @@ const struct command dev_command = {
     "  --shards N           (default: as many as there are servers for, without sharing any)\n"
     "  --policy POLICY      mask (three servers a shard; the default), finalize or replace (two)\n"
     "  --repair-delay TIME  How long a node may be down before its copies are made elsewhere\n"
+    "  --extent-size SIZE   Archive once this much waits (default: 1G)\n"
+    "  --extent-age TIME    Or once a record has waited this long (default: 1h)\n"
+    "  --archive-delay TIME Leave younger records in the hot log (default: 1m)\n"
+    "  --no-archive         Archive only on `cutlog topic archive`, until --archive is given\n"
     "\n"
     "Examples:\n"
     "  cutlog dev\n"

@@ -12,7 +12,7 @@
  */
 #define IDENTITY_FILE "identity"
 
-enum { DATA_FORMAT = 3 };
+enum { DATA_FORMAT = 4 };
 
 bool directory_is_empty(const char *path)
 {

@@ -1,21 +1,46 @@
 #include "cli/node.h"
 
-struct node_options node_default_options(uint64_t store_id, uint64_t disk_bytes)
+static uint64_t or_else(uint64_t configured, uint64_t otherwise)
+{
+    return configured ? configured : otherwise;
+}
+
+struct node_options node_tuned_options(uint64_t store_id, uint64_t disk_bytes,
+                                       const struct tuning *tuning)
 {
     size_t file_bytes = MIN(64 * MIB, disk_bytes / 16 / DISK_BLOCK * DISK_BLOCK);
-    return (struct node_options){.repair_delay = 60 * SECOND,
-                                 .paxos = {.store_id = store_id, .compact_bytes = file_bytes / 16},
-                                 .storage = {.store_id = store_id,
-                                             .file_bytes = file_bytes,
-                                             .write_bytes = file_bytes / 16,
-                                             .checkpoint_bytes = 4 * file_bytes,
-                                             .window_bytes = file_bytes / 2,
-                                             .cache_bytes = 32 * MIB,
-                                             .scan_bytes = 2 * MIB,
-                                             .reserve_bytes = file_bytes,
-                                             .repair_rate = 64 * MIB,
-                                             .scrub_rate = 4 * MIB,
-                                             .scrub_period = 24 * 3600 * SECOND}};
+    struct archive_options archive = {
+        .extent_bytes = or_else(tuning->extent_size, MIN(1024 * MIB, disk_bytes / 16)),
+        .extent_age = or_else(tuning->extent_age, 3600 * SECOND),
+        .delay = or_else(tuning->archive_delay, 60 * SECOND),
+        .is_on_demand = tuning->archives_on_demand};
+    struct extent_options extents = {.chapter_bytes = MIN(4 * MIB, archive.extent_bytes / 4),
+                                     .strip_bytes = 128 * KIB,
+                                     .cell_bytes = 512 * KIB,
+                                     .spare_bytes = 4 * file_bytes,
+                                     .repair_rate = or_else(tuning->repair_rate, 64 * MIB),
+                                     .scrub_rate = or_else(tuning->scrub_rate, 4 * MIB),
+                                     .scrub_period =
+                                         or_else(tuning->scrub_period, 24 * 3600 * SECOND),
+                                     .settle_time = archive.delay};
+    return (struct node_options){
+        .repair_delay = or_else(tuning->repair_delay, 60 * SECOND),
+        .paxos = {.store_id = store_id, .compact_bytes = file_bytes / 16},
+        .storage = {.store_id = store_id,
+                    .file_bytes = file_bytes,
+                    .write_bytes = file_bytes / 16,
+                    .checkpoint_bytes = 4 * file_bytes,
+                    .window_bytes = file_bytes / 2,
+                    .cache_bytes = 32 * MIB,
+                    .scan_bytes = 2 * MIB,
+                    .reserve_bytes = file_bytes,
+                    .repair_rate = extents.repair_rate,
+                    .scrub_rate = extents.scrub_rate,
+                    .scrub_period = extents.scrub_period,
+                    .archive_delay = archive.is_on_demand ? NEVER : archive.delay,
+                    .lag_bytes = 4 * MAX(archive.extent_bytes, file_bytes),
+                    .extents = extents},
+        .archive = archive};
 }
 
 bool node_create(struct disk *disk, const struct layout *layout, uint32_t self, bool is_founder,
@@ -61,8 +86,7 @@ static void accept_connection(void *owner, struct connection *connection, enum s
         accept_for_leader(node, connection, service);
     else if (node->aggregator && service == SERVICE_AGGREGATOR)
         aggregator_accept(node->aggregator, connection);
-    else if (node->storage && (service == SERVICE_REPLICATION || service == SERVICE_SESSION ||
-                               service == SERVICE_READ))
+    else if (node->storage && service >= SERVICE_REPLICATION && service <= SERVICE_PIECES)
         storage_accept(node->storage, connection, service);
     else
         connection_refuse(connection, ERROR_UNAVAILABLE, "the node does not have that role");
@@ -72,21 +96,27 @@ static void advance(void *owner)
 {
     struct node *node = owner;
     member_advance(node->member);
-    if (node->storage)
+    if (node->storage) {
         storage_advance(node->storage);
+        archiver_advance(node->archiver);
+        archiver_advance(node->rewriter);
+        size_keeper_advance(node->size_keeper);
+    }
     if (node->aggregator)
         aggregator_advance(node->aggregator);
     ordering_advance(node->ordering);
     warden_advance(node->warden);
+    manager_advance(node->manager);
     ordering_flush(node->ordering);
 }
 
-static enum health examine(void *owner, u32_vector *unreachable)
+static void examine(void *owner, struct msg_pulse *pulse, u32_vector *unreachable)
 {
     struct node *node = owner;
     if (node->aggregator)
         aggregator_complain(node->aggregator, unreachable);
-    return node->storage ? storage_health(node->storage, unreachable) : HEALTH_UP;
+    if (node->storage)
+        storage_examine(node->storage, pulse, unreachable);
 }
 
 /* A whole cluster can move, and the catalogue cannot hear of that until its nodes have met. */
@@ -133,6 +163,10 @@ bool node_open(struct node *node, struct host *host, const struct node_options *
         node->storage = storage_open(host, &options->storage, error);
         if (!node->storage)
             return false;
+        struct extent_server *extents = storage_extents(node->storage);
+        node->archiver = archiver_create(extents, TASK_ARCHIVE, options->archive.extent_bytes);
+        node->rewriter = archiver_create(extents, TASK_REWRITE, UINT64_MAX);
+        node->size_keeper = size_keeper_create(network, extents->archive, extents->trims);
     }
     node->root = aggregator_create_root(network);
     node->ordering = ordering_open(host, &options->paxos, aggregator_as_tree(node->root), error);
@@ -140,6 +174,7 @@ bool node_open(struct node *node, struct host *host, const struct node_options *
         return false;
     aggregator_attach(node->root, node->ordering);
     node->warden = warden_create(host, node->ordering, options->repair_delay);
+    node->manager = manager_create(host, node->ordering, node->warden, &options->archive);
     network->reconfigure = reconfigure;
     reconfigure(node);
     return true;
@@ -148,6 +183,13 @@ bool node_open(struct node *node, struct host *host, const struct node_options *
 void node_close(struct node *node)
 {
     network_close(&node->host->network);
+    if (node->archiver) {
+        size_keeper_destroy(node->size_keeper);
+        archiver_destroy(node->rewriter);
+        archiver_destroy(node->archiver);
+    }
+    if (node->manager)
+        manager_destroy(node->manager);
     if (node->warden)
         warden_destroy(node->warden);
     if (node->ordering)

@@ -3,6 +3,9 @@
 #pragma once
 
 #include "aggregator/aggregator.h"
+#include "consumers/stream/archiver.h"
+#include "consumers/stream/manager.h"
+#include "consumers/stream/size_keeper.h"
 #include "reconfig/member.h"
 #include "reconfig/warden.h"
 #include "storage_server/storage_server.h"
@@ -15,6 +18,7 @@ struct node_options {
     uint64_t repair_delay; /* How long a node may be down before its copies are made elsewhere. */
     struct paxos_options paxos;
     struct storage_options storage;
+    struct archive_options archive;
 };
 
 struct node {
@@ -24,11 +28,15 @@ struct node {
     struct ordering *ordering;
     struct warden *warden;
     struct aggregator *root, *aggregator;
+    struct manager *manager;
     struct storage_server *storage;
+    struct archiver *archiver, *rewriter;
+    struct size_keeper *size_keeper;
 };
 
-/* Files, windows and the reserve shrink with a small disk. */
-struct node_options node_default_options(uint64_t store_id, uint64_t disk_bytes);
+/* Files, windows, extents and the reserve shrink with a small disk. */
+struct node_options node_tuned_options(uint64_t store_id, uint64_t disk_bytes,
+                                       const struct tuning *tuning);
 
 /* Prepares an empty data directory for the node `self` of this layout. A founder's layout is the
  * cluster's first, of version 1. Any other node learns the catalogue from the leader. */

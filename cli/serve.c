@@ -157,28 +157,19 @@ static bool gather_addresses(const struct request *request, struct error *error)
                 request->number, own_address());
 }
 
-static void tune(uint64_t *option, uint64_t configured)
-{
-    if (configured)
-        *option = configured;
-}
-
 static bool choose_options(struct node_options *options, struct error *error)
 {
     struct disk *disk = &server.disk.disk;
     struct disk_space space;
     if (!disk_check(disk->space(disk, &space), "measure", server.directory, error))
         return false;
-    *options = node_default_options(server.identity.store, space.total);
+    *options = node_tuned_options(server.identity.store, space.total,
+                                  server.request.config ? &server.config.layout.tuning
+                                                        : &server.layout.tuning);
     options->pid = (uint32_t)getpid();
     options->directory = server.directory;
     options->addresses = (string_span)SPAN_OF(&server.addresses);
-    const struct tuning *tuning =
-        server.request.config ? &server.config.layout.tuning : &server.layout.tuning;
-    tune(&options->repair_delay, tuning->repair_delay);
-    tune(&options->storage.repair_rate, tuning->repair_rate);
-    tune(&options->storage.scrub_rate, tuning->scrub_rate);
-    tune(&options->storage.scrub_period, tuning->scrub_period);
+
     return true;
 }
 

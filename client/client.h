@@ -38,3 +38,14 @@ bool client_is_usable(const cutlog *log, bool will_wait);
 /* These ask the ordering leader, and wait. `answer` may be NULL. */
 bool client_pose(cutlog *log, struct question *question);
 bool client_ask(cutlog *log, const struct message *message, struct msg_answer *answer);
+
+/* The leader's account of the archive, and a layout that is at least as new. */
+struct archive_news {
+    struct message message;
+    struct layout layout;
+    byte_vector bytes;
+};
+
+/* Free it even if this fails. */
+bool client_inquire(cutlog *log, uint32_t parts, struct archive_news *news);
+void archive_news_free(struct archive_news *news);

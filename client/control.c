@@ -17,7 +17,7 @@ static void on_message(void *owner, struct connection *connection, const struct 
     (void)body;
     struct control *control = owner;
     if (message->type != MSG_ANSWER && message->type != MSG_REGISTRY &&
-        message->type != MSG_FAILURE) {
+        message->type != MSG_ARCHIVE && message->type != MSG_FAILURE) {
         connection_close(connection);
         return;
     }
@@ -31,7 +31,8 @@ static void on_message(void *owner, struct connection *connection, const struct 
             question->answer = message->answer;
         else if (message->type == MSG_FAILURE)
             error_set(&question->error, message->failure.code, "%s", message->failure.text);
-        else if (question->message.type == MSG_LIST_BOOKMARKS)
+        else if (question->message.type == MSG_LIST_BOOKMARKS ||
+                 question->message.type == MSG_INQUIRE)
             message_encode(message, &question->listing);
         finish(control, at);
     }
@@ -63,6 +64,8 @@ void control_ask(struct control *control, struct question *question)
         message->trim.request = request;
     else if (message->type == MSG_CHANGE)
         message->change.request = request;
+    else if (message->type == MSG_TOPIC)
+        message->topic.request = request;
     else if (message->type == MSG_CLAIM)
         message->claim.request = request;
     else if (message->type == MSG_BOOKMARK && message->bookmark.epoch == 0)
@@ -80,7 +83,8 @@ void control_withdraw(struct control *control, const struct question *question)
 
 static bool is_read(enum message_type type)
 {
-    return type == MSG_TAIL || type == MSG_CHECK_CLAIM || type == MSG_LIST_BOOKMARKS;
+    return type == MSG_TAIL || type == MSG_CHECK_CLAIM || type == MSG_LIST_BOOKMARKS ||
+           type == MSG_INQUIRE;
 }
 
 static void expire(struct control *control)

@@ -11,8 +11,9 @@ struct question {
 
     bool done;
     struct msg_answer answer;
-    byte_vector listing; /* An encoded Registry, if that was asked for. The caller frees it. */
-    struct error error;  /* Its code is set if there is no answer. */
+    byte_vector
+        listing; /* An encoded Registry or Archive, if that was asked for. The caller frees it. */
+    struct error error; /* Its code is set if there is no answer. */
 
     uint64_t began_at;
     bool is_asked, was_ever_asked;

@@ -26,10 +26,16 @@ static void pass(struct reader *reader, uint64_t position)
                            : plan->end;
 }
 
+static void drop_current(struct reader *reader)
+{
+    slice_release(&reader->current.section.whole);
+    reader->current = (struct placed_section){0};
+}
+
 static bool next_in_section(struct reader *reader, cutlog_record *out)
 {
     const cutlog_query *query = &reader->plan.query;
-    struct queued_section *current = &reader->current;
+    struct placed_section *current = &reader->current;
     struct record record;
     while (reader->next < reader->plan.end &&
            section_next(&current->section, &record, reader->tags)) {
@@ -44,8 +50,7 @@ static bool next_in_section(struct reader *reader, cutlog_record *out)
             return true;
         }
     }
-    slice_release(&current->section.whole);
-    *current = (struct queued_section){0};
+    drop_current(reader);
     return false;
 }
 
@@ -59,19 +64,21 @@ static cutlog_status fail_trimmed(const struct reader *reader, uint64_t first,
     return CUTLOG_TRIMMED;
 }
 
-/* Passes positions at which no shard has anything. Without a filter, only a trim explains that. */
+/* Passes positions at which no shard has anything. Without a filter, only a deletion explains that.
+ */
 static bool pass_hole(struct reader *reader, uint64_t end, struct error *error)
 {
     const struct reader_plan *plan = &reader->plan;
     if (plan->positions.count > 0)
         end = reader->next + 1;
-    bool is_filtered = plan->query.topic || (plan->query.since && !reader->has_begun);
+    bool is_filtered =
+        plan->query.topic || plan->grain || (plan->query.since && !reader->has_begun);
     if (!is_filtered && end > reader->trimmed)
         return FAIL(error, ERROR_DAMAGED, "no shard has position %" PRIu64,
                     MAX(reader->next, reader->trimmed));
     if (plan->positions.count > 0)
-        return FAIL(error, ERROR_TRIMMED, "position %" PRIu64 " is trimmed from its topic",
-                    reader->next);
+        return FAIL(error, ERROR_TRIMMED,
+                    "position %" PRIu64 " is trimmed or dropped from its topic", reader->next);
     if (!is_filtered && !reader->gap_from)
         reader->gap_from = reader->next;
     reader->next = end;
@@ -154,6 +161,43 @@ cutlog_status reader_next(struct reader *reader, cutlog_record *record, struct e
     while (status == CUTLOG_OK && !next_in_section(reader, record))
         status = step(reader, record, error);
     return status;
+}
+
+static cutlog_status next_section(struct reader *reader, cutlog_record *record, struct error *error)
+{
+    cutlog_status status = CUTLOG_OK;
+    drop_current(reader);
+    while (status == CUTLOG_OK && !reader->current.section.topic)
+        status = step(reader, record, error);
+    return status;
+}
+
+cutlog_status reader_next_section(struct reader *reader, cutlog_record *record, struct error *error)
+{
+    cutlog_status status = next_section(reader, record, error);
+    if (status == CUTLOG_OK)
+        reader->next += reader->current.section.records;
+    return status;
+}
+
+/* An extent's tallies all come at its first position, and only the watermark passes that. */
+cutlog_status reader_next_tally(struct reader *reader, cutlog_record *record,
+                                struct counted *counted, struct error *error)
+{
+    cutlog_status status = next_section(reader, record, error);
+    struct record only;
+    if (status != CUTLOG_OK)
+        return status;
+    if (!section_next(&reader->current.section, &only, reader->tags) ||
+        only.size != sizeof *counted) {
+        error_set(error, ERROR_UNAVAILABLE, "a node's answer makes no sense");
+        return CUTLOG_UNAVAILABLE;
+    }
+    memcpy(counted, only.data, sizeof *counted);
+    *record = (cutlog_record){.topic = only.topic};
+    if (!counted->is_share)
+        reader->next = counted->tally.range.end;
+    return CUTLOG_OK;
 }
 
 uint64_t reader_position(const struct reader *reader)

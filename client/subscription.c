@@ -27,7 +27,7 @@ cutlog_subscription *subscription_create(cutlog *log)
     return subscription;
 }
 
-static const char *own(cutlog_subscription *subscription, const char *name)
+const char *subscription_own(cutlog_subscription *subscription, const char *name)
 {
     if (!name)
         return NULL;
@@ -45,16 +45,17 @@ void subscription_read(cutlog_subscription *subscription, struct reader_plan pla
     if (!plan.end)
         plan.end = plan.query.follow ? UINT64_MAX : now->tail + 1;
     plan.version = now->version;
+    plan.archived = now->archived;
     subscription->waited = 0;
     reader_start(&subscription->reader, &plan);
 }
 
 static void own_query(cutlog_subscription *subscription, cutlog_query *query)
 {
-    query->topic = own(subscription, query->topic);
-    query->consumer = own(subscription, query->consumer);
+    query->topic = subscription_own(subscription, query->topic);
+    query->consumer = subscription_own(subscription, query->consumer);
     for (size_t i = 0; i < query->tag_count; i++)
-        subscription->tags[i] = own(subscription, query->tags[i]);
+        subscription->tags[i] = subscription_own(subscription, query->tags[i]);
     query->tags = subscription->tags;
 }
 
@@ -68,6 +69,17 @@ static bool query_is_valid(const cutlog_query *query, struct error *error)
                                                    "only a named consumer can hold the log"));
 }
 
+static bool subscribe_to_snapshot(cutlog_subscription *subscription, struct reader_plan plan)
+{
+    if (plan.query.consumer)
+        return FAIL(client_error(), ERROR_INVALID, "a named consumer cannot read a snapshot");
+    struct archive_news news;
+    bool ok = client_inquire(subscription->log, WITH_SETTINGS, &news) &&
+              snapshot_begin(subscription, plan, &news.message.archive);
+    archive_news_free(&news);
+    return ok;
+}
+
 cutlog_status cutlog_subscribe(cutlog *log, const cutlog_query *query,
                                cutlog_subscription **subscription)
 {
@@ -79,7 +91,9 @@ cutlog_status cutlog_subscribe(cutlog *log, const cutlog_query *query,
     cutlog_subscription *created = subscription_create(log);
     own_query(created, &plan.query);
     cutlog_status status = CUTLOG_OK;
-    if (plan.query.consumer)
+    if (plan.query.topic && topic_is_snapshot(plan.query.topic))
+        status = subscribe_to_snapshot(created, plan) ? CUTLOG_OK : client_failure();
+    else if (plan.query.consumer)
         status = membership_begin(created, plan);
     else
         subscription_read(created, plan, &now);
@@ -95,6 +109,26 @@ uint64_t deadline_after(int timeout_ms)
     return timeout_ms < 0 ? NEVER : system_now() + (uint64_t)timeout_ms * MILLISECOND;
 }
 
+static cutlog_status next_in_plan(cutlog_subscription *subscription, cutlog_record *record)
+{
+    struct reader *reader = &subscription->reader;
+    return reader->plan.grain
+               ? reader_next_tally(reader, record, &subscription->counted, client_error())
+               : reader_next(reader, record, client_error());
+}
+
+static cutlog_status take_next(cutlog_subscription *subscription, cutlog_record *record)
+{
+    cutlog_status status;
+    do
+        status = next_in_plan(subscription, record);
+    while (status == CUTLOG_END && snapshot_turn(subscription));
+    if (status == CUTLOG_TRIMMED && subscription->reader.plan.view == VIEW_SNAPSHOT)
+        error_set(client_error(), ERROR_TRIMMED, "the snapshot \"%s\" has been deleted",
+                  subscription->snapshot.query.topic);
+    return status;
+}
+
 static cutlog_status wait_for_next(cutlog_subscription *subscription, cutlog_record *record,
                                    int timeout_ms)
 {
@@ -106,10 +140,12 @@ static cutlog_status wait_for_next(cutlog_subscription *subscription, cutlog_rec
     bool is_arriving; /* Even with no time to wait, what the socket holds is worth taking. */
     do {
         uint64_t position = reader->next;
+        size_t parts = subscription->parts.count;
         /* The last look may have made room, or moved past a trim: the machine must act on that. */
         is_arriving = socket_loop_turn(loop, subscription->is_settled ? deadline : 0);
-        status = reader_next(reader, record, client_error());
-        subscription->is_settled = status == CUTLOG_TIMEOUT && reader->next == position;
+        status = take_next(subscription, record);
+        subscription->is_settled = status == CUTLOG_TIMEOUT && reader->next == position &&
+                                   subscription->parts.count == parts;
         bool was_suspended = loop->network.clock.resumed_at > now;
         subscription->waited = subscription->is_settled && !was_suspended
                                    ? subscription->waited + loop->network.clock.now - now
@@ -134,7 +170,7 @@ cutlog_status cutlog_next(cutlog_subscription *subscription, cutlog_record *reco
         subscription->membership ? membership_check(subscription, timeout_ms) : CUTLOG_OK;
     if (status != CUTLOG_OK)
         return status;
-    status = reader_next(&subscription->reader, record, client_error());
+    status = take_next(subscription, record);
     return status == CUTLOG_TIMEOUT ? wait_for_next(subscription, record, timeout_ms) : status;
 }
 
@@ -150,6 +186,7 @@ void cutlog_unsubscribe(cutlog_subscription *subscription)
     vector_each (name, &subscription->names)
         free(*name);
     vector_free(&subscription->names);
+    vector_free(&subscription->parts);
 
     cutlog *log = subscription->log;
     pthread_mutex_lock(&log->engine->lock);

@@ -10,17 +10,15 @@ static const char *kind_of(const struct bookmark *bookmark)
     return bookmark->facts.is_consumer ? "consumer" : "hold";
 }
 
-bool holds_allow(const struct registry *registry, const struct msg_trim *trim, struct error *error)
+bool holds_allow(const struct registry *registry, const char *deed, const char *topic,
+                 uint64_t before, struct error *error)
 {
-    vector_each (bookmark, &registry->bookmarks) {
-        bool overlaps = !*trim->topic || !*bookmark->topic || !strcmp(trim->topic, bookmark->topic);
-        if (overlaps && bookmark->facts.holds && bookmark->facts.position < trim->before)
-            return FAIL(error, ERROR_CONFLICT,
-                        "cannot trim before position %" PRIu64 ": the %s \"%s\" holds the log from "
-                        "position %" PRIu64,
-                        trim->before, kind_of(bookmark), bookmark->name, bookmark->facts.position);
-    }
-    return true;
+    const struct bookmark *hold = registry_lowest_hold(registry, topic);
+    return !hold || hold->facts.position >= before ||
+           FAIL(error, ERROR_CONFLICT,
+                "cannot %s position %" PRIu64
+                ": the %s \"%s\" holds the log from position %" PRIu64,
+                deed, before, kind_of(hold), hold->name, hold->facts.position);
 }
 
 static bool is_in_log(const struct catalogue *catalogue, const char *topic, uint64_t position,

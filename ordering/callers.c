@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "base/memory.h"
+#include "ordering/archive_excerpt.h"
 #include "ordering/internal.h"
 #include "wire/names.h"
 
@@ -15,7 +16,9 @@ struct caller {
     uint64_t slot;              /* For a command, */
     uint64_t round;             /* or for a read. */
 
+    bool has_synced; /* A node also calls as a client, which expects only answers. */
     uint64_t known_version;
+    uint32_t parts; /* Of an inquiry. */
     VECTOR(struct shard_offset) shards;
     char *claim;
     uint64_t epoch;
@@ -35,7 +38,8 @@ static void stop_waiting(struct caller *caller)
 static bool is_from_its_subject(const struct message *message, uint32_t peer)
 {
     return peer != NO_NODE &&
-           (message->type == MSG_SEAL ||
+           (message->type == MSG_SEAL || message->type == MSG_TASK_END ||
+            (message->type == MSG_SURVEY && message->survey.node == peer) ||
             (message->type == MSG_OPEN && message->open.writer == peer) ||
             (message->type == MSG_CHANGE && message->change.kind == CHANGE_HAS_WHOLE &&
              message->change.node == peer));
@@ -50,7 +54,8 @@ static bool is_for_clients(const struct message *command)
     case MSG_CHANGE:
         return command->change.kind <= CHANGE_FINALIZE;
     default:
-        return command->type == MSG_CLAIM || command->type == MSG_BOOKMARK;
+        return command->type == MSG_CLAIM || command->type == MSG_BOOKMARK ||
+               command->type == MSG_TOPIC;
     }
 }
 
@@ -58,6 +63,7 @@ static bool note_read(struct caller *caller, const struct message *message)
 {
     if (message->type == MSG_SYNC) {
         const struct msg_sync *sync = &message->sync;
+        caller->has_synced = true;
         caller->known_version = sync->version;
         caller->shards.count = 0;
         vector_append(&caller->shards, sync->shards.items, sync->shards.count);
@@ -69,7 +75,10 @@ static bool note_read(struct caller *caller, const struct message *message)
         caller->epoch = message->check_claim.epoch;
         return strlen(caller->claim) < sizeof(struct claim_name);
     }
-    return message->type == MSG_TAIL || message->type == MSG_LIST_BOOKMARKS;
+    if (message->type == MSG_INQUIRE)
+        caller->parts = message->inquire.parts;
+    return message->type == MSG_TAIL || message->type == MSG_LIST_BOOKMARKS ||
+           message->type == MSG_INQUIRE;
 }
 
 static bool on_question(struct caller *caller, const struct message *message)
@@ -136,7 +145,9 @@ static void send_refusal(struct caller *caller, uint64_t request, const struct e
 
 static struct msg_answer current(const struct catalogue *catalogue)
 {
-    return (struct msg_answer){.tail = catalogue->tail, .version = catalogue->version};
+    return (struct msg_answer){.tail = catalogue->tail,
+                               .version = catalogue->version,
+                               .archived = catalogue->archive.facts.end};
 }
 
 static void answer_sync(struct caller *caller)
@@ -148,10 +159,29 @@ static void answer_sync(struct caller *caller)
             excerpt_add_shard(&excerpt, catalogue, *shard, RUNS_IN_AN_ANSWER_MAX,
                               caller->connection->peer);
     excerpt_add_trims(&excerpt, catalogue, caller->known_version);
-    connection_send(caller->connection,
-                    MESSAGE(MSG_ORDERED, .ordered = excerpt_message(&excerpt, catalogue)));
+    /* In one frame, so that nobody knows of a trim and not of the snapshot before it. */
+    byte_vector news = {0};
+    if (catalogue->archive.facts.version > caller->known_version) {
+        struct archive_excerpt archive = {0};
+        struct message message = archive_changes(&archive, catalogue, caller->known_version, 0);
+        message_encode(&message, &news);
+        archive_excerpt_free(&archive);
+    }
+    struct slice body = slice_take(&news);
+    connection_send_with(caller->connection,
+                         MESSAGE(MSG_ORDERED, .ordered = excerpt_message(&excerpt, catalogue)),
+                         &body, 1);
+    slice_release(&body);
     excerpt_free(&excerpt);
     caller->known_version = catalogue->version;
+}
+
+static void answer_inquiry(struct caller *caller)
+{
+    struct archive_excerpt excerpt = {0};
+    struct message message = archive_listing(&excerpt, &caller->ordering->catalogue, caller->parts);
+    connection_send(caller->connection, &message);
+    archive_excerpt_free(&excerpt);
 }
 
 /* A holder is given the benefit of the doubt from each election. */
@@ -197,7 +227,8 @@ static void refuse_open(struct ordering *ordering, const struct msg_open *open,
 {
     struct caller *caller;
     DL_FOREACH (ordering->callers, caller)
-        if (caller->connection->peer == open->writer && refusal->code != ERROR_UNAVAILABLE)
+        if (caller->has_synced && caller->connection->peer == open->writer &&
+            refusal->code != ERROR_UNAVAILABLE)
             send_refusal(caller, open->nonce, refusal);
 }
 
@@ -246,6 +277,8 @@ void callers_answer_reads(struct ordering *ordering)
             answer_claim(caller);
         else if (caller->question == MSG_LIST_BOOKMARKS)
             answer_bookmarks(caller);
+        else if (caller->question == MSG_INQUIRE)
+            answer_inquiry(caller);
         else
             connection_send(caller->connection,
                             MESSAGE(MSG_ANSWER, .answer = current(&ordering->catalogue)));
@@ -258,7 +291,7 @@ void callers_announce_version(struct ordering *ordering)
 {
     struct caller *caller;
     DL_FOREACH (ordering->callers, caller)
-        if (caller->connection->peer != NO_NODE && !caller->question &&
+        if (caller->has_synced && !caller->question &&
             caller->known_version < ordering->catalogue.version)
             connection_send(caller->connection,
                             MESSAGE(MSG_ANSWER, .answer = current(&ordering->catalogue)));

@@ -9,7 +9,7 @@ enum { OUTCOMES_MAX = 4096 };
 
 void catalogue_init(struct catalogue *catalogue, const struct layout *layout)
 {
-    *catalogue = (struct catalogue){.version = layout->version};
+    *catalogue = (struct catalogue){.version = layout->version, .archive.facts.end = 1};
     layout_copy(&catalogue->layout, layout);
     for (size_t i = 0; i < layout->shards.count; i++)
         vector_push(&catalogue->shards, (struct catalogue_shard){0});
@@ -27,11 +27,12 @@ void catalogue_free(struct catalogue *catalogue)
     vector_free(&catalogue->scratch.growths);
     layout_free(&catalogue->layout);
     trims_free(&catalogue->trims);
+    archive_free(&catalogue->archive);
     registry_free(&catalogue->registry);
 }
 
-static bool apply_trim(struct catalogue *catalogue, uint64_t slot, const struct msg_trim *trim,
-                       struct error *error)
+bool apply_trim(struct catalogue *catalogue, uint64_t slot, const struct msg_trim *trim,
+                struct error *error)
 {
     if (trim->before > catalogue->tail + 1)
         return FAIL(error, ERROR_INVALID,
@@ -43,10 +44,10 @@ static bool apply_trim(struct catalogue *catalogue, uint64_t slot, const struct 
         return FAIL(error, ERROR_INVALID,
                     "at most %d topics can have a trim point of their own; trim the whole log",
                     TRIMMED_TOPICS_MAX);
-    if (!holds_allow(&catalogue->registry, trim, error))
+    if (!holds_allow(&catalogue->registry, "trim before", trim->topic, trim->before, error))
         return false;
     trims_raise(&catalogue->trims, trim->topic, (struct trim_point){trim->before, slot});
-    if (release_trimmed_shards(catalogue))
+    if (release_spent_shards(catalogue))
         catalogue->layout.version = slot;
     catalogue->version = slot;
     return true;
@@ -69,7 +70,7 @@ static bool apply_change(struct catalogue *catalogue, uint64_t slot,
             return false;
     }
     seal_unwritable(catalogue);
-    release_trimmed_shards(catalogue);
+    release_spent_shards(catalogue);
     catalogue->version = catalogue->layout.version = slot;
     return true;
 }
@@ -86,6 +87,16 @@ static bool dispatch(struct catalogue *catalogue, uint64_t slot, const struct me
         return apply_seal(catalogue, slot, &command->seal, error);
     case MSG_TRIM:
         return apply_trim(catalogue, slot, &command->trim, error);
+    case MSG_TOPIC:
+        return apply_topic(catalogue, slot, &command->topic, error);
+    case MSG_TICK:
+        return apply_tick(catalogue, slot, command->tick.time);
+    case MSG_ASSIGN:
+        return apply_assign(catalogue, slot, &command->assign, error);
+    case MSG_TASK_END:
+        return apply_task_end(catalogue, slot, &command->task_end, error);
+    case MSG_SURVEY:
+        return apply_survey(catalogue, slot, &command->survey, error);
     case MSG_CHANGE:
         return apply_change(catalogue, slot, &command->change, error);
     case MSG_CLAIM:
@@ -110,6 +121,7 @@ bool catalogue_apply(struct catalogue *catalogue, uint64_t slot, const struct me
 {
     uint64_t request = command->type == MSG_TRIM       ? command->trim.request
                        : command->type == MSG_CHANGE   ? command->change.request
+                       : command->type == MSG_TOPIC    ? command->topic.request
                        : command->type == MSG_CLAIM    ? command->claim.request
                        : command->type == MSG_BOOKMARK ? command->bookmark.request
                                                        : 0;
@@ -131,5 +143,6 @@ bool catalogue_apply(struct catalogue *catalogue, uint64_t slot, const struct me
     answer->epoch = outcome.slot;
     answer->tail = outcome.tail;
     answer->version = catalogue->version;
+    answer->archived = catalogue->archive.facts.end;
     return ok;
 }

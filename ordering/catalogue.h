@@ -1,11 +1,12 @@
 /* The replicated state machine: it turns cuts into positions, and keeps every decision that must
- * not race: the layout, open segments, trims, claims and bookmarks.
+ * not race: the layout, open segments, trims, claims, bookmarks and the archive.
  *
  * Every rule is checked when a command is applied, because the leader that proposed it may have
  * known less than the slots before it say. The same commands always give the same state. */
 #pragma once
 
 #include "base/buffer.h"
+#include "ordering/archive.h"
 #include "ordering/registry.h"
 #include "ordering/trims.h"
 #include "wire/layout.h"
@@ -32,6 +33,7 @@ struct catalogue {
     struct layout layout;
     VECTOR(struct catalogue_shard) shards; /* One for each of the layout's. */
     struct trims trims;
+    struct archive archive;
     struct registry registry;
     VECTOR(struct outcome) outcomes; /* Of the latest requests. */
 
@@ -47,6 +49,9 @@ void catalogue_free(struct catalogue *catalogue);
  * refused. */
 bool catalogue_apply(struct catalogue *catalogue, uint64_t slot, const struct message *command,
                      struct msg_answer *answer, struct error *error);
+
+/* Would a tick of this time trim anything? */
+bool catalogue_has_expired(const struct catalogue *catalogue, int64_t time);
 
 /* NULL unless it is open. */
 struct segment_facts *catalogue_find_segment(const struct catalogue *catalogue, uint32_t shard,

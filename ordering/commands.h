@@ -4,6 +4,10 @@
 
 #include "ordering/catalogue.h"
 
+/* catalogue.c */
+bool apply_trim(struct catalogue *catalogue, uint64_t slot, const struct msg_trim *trim,
+                struct error *error);
+
 /* cuts.c */
 bool apply_cut(struct catalogue *catalogue, const struct msg_cut *cut, struct error *error);
 
@@ -21,8 +25,8 @@ bool apply_node_change(struct catalogue *catalogue, const struct msg_change *cha
                        struct error *error);
 bool apply_shard_change(struct catalogue *catalogue, const struct msg_change *change,
                         struct error *error);
-/* Releases the closed shards in which everything is trimmed. True if there were any. */
-bool release_trimmed_shards(struct catalogue *catalogue);
+/* Releases the closed shards in which everything is trimmed or archived. True if there were any. */
+bool release_spent_shards(struct catalogue *catalogue);
 
 /* claims.c */
 bool apply_claim(struct catalogue *catalogue, uint64_t slot, const struct msg_claim *claim,
@@ -35,4 +39,21 @@ bool claim_stands(const struct registry *registry, const char *name, uint64_t ep
 /* bookmarks.c */
 bool apply_bookmark(struct catalogue *catalogue, uint64_t slot, const struct msg_bookmark *command,
                     struct msg_answer *answer, struct error *error);
-bool holds_allow(const struct registry *registry, const struct msg_trim *trim, struct error *error);
+/* `deed` is for the message, and is followed there by the position. */
+bool holds_allow(const struct registry *registry, const char *deed, const char *topic,
+                 uint64_t before, struct error *error);
+
+/* topic_commands.c */
+bool apply_topic(struct catalogue *catalogue, uint64_t slot, const struct msg_topic *command,
+                 struct error *error);
+bool apply_tick(struct catalogue *catalogue, uint64_t slot, int64_t time);
+
+/* extent_commands.c */
+bool apply_assign(struct catalogue *catalogue, uint64_t slot, const struct msg_assign *command,
+                  struct error *error);
+bool apply_task_end(struct catalogue *catalogue, uint64_t slot, const struct msg_task_end *command,
+                    struct error *error);
+bool apply_survey(struct catalogue *catalogue, uint64_t slot, const struct msg_survey *command,
+                  struct error *error);
+/* Could every extent do without this node? */
+bool extents_can_spare(const struct catalogue *catalogue, uint32_t node, struct error *error);

@@ -112,5 +112,7 @@ bool apply_cut(struct catalogue *catalogue, const struct msg_cut *cut, struct er
     struct msg_cut growth = report.shards.count > 0 ? cut_as_growth(catalogue, &report) : *cut;
     catalogue->time = MAX(catalogue->time, cut->time);
     grow(catalogue, &growth);
+    timeline_note(&catalogue->archive.retention,
+                  (struct time_mark){catalogue->time, catalogue->tail + 1});
     return true;
 }

@@ -198,7 +198,8 @@ bool apply_node_change(struct catalogue *catalogue, const struct msg_change *cha
     struct layout_node *node = &layout->nodes.items[change->node];
     switch (change->kind) {
     case CHANGE_REPLACE_NODE:
-        return (change->value || others_have_its_records(catalogue, change->node, error)) &&
+        return (change->value || (others_have_its_records(catalogue, change->node, error) &&
+                                  extents_can_spare(catalogue, change->node, error))) &&
                replace_node(layout, change, error);
     case CHANGE_DRAIN_NODE:
         return drain(layout, &node->facts, change->value, error);

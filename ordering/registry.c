@@ -42,6 +42,17 @@ struct bookmark *registry_bookmark(const struct registry *registry, const char *
     return found ? &registry->bookmarks.items[at] : NULL;
 }
 
+const struct bookmark *registry_lowest_hold(const struct registry *registry, const char *topic)
+{
+    const struct bookmark *lowest = NULL;
+    vector_each (bookmark, &registry->bookmarks)
+        if (bookmark->facts.holds &&
+            (!lowest || bookmark->facts.position < lowest->facts.position) &&
+            (!*topic || !*bookmark->topic || strcmp(topic, bookmark->topic) == 0))
+            lowest = bookmark;
+    return lowest;
+}
+
 size_t registry_weight(const char *name, string_span topics)
 {
     size_t weight = strlen(name) + OVERHEAD;

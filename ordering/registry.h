@@ -36,6 +36,9 @@ struct claim *registry_claim_with_key(const struct registry *registry, uint64_t 
 struct claim *registry_claim(const struct registry *registry, const char *name);
 struct bookmark *registry_bookmark(const struct registry *registry, const char *name);
 
+/* Of those that cover the topic or, if that is empty, of all. */
+const struct bookmark *registry_lowest_hold(const struct registry *registry, const char *topic);
+
 /* What an entry of this name, with these topics, counts against REGISTRY_BYTES_MAX. */
 size_t registry_weight(const char *name, string_span topics);
 bool registry_has_room(const struct registry *registry, size_t weight, struct error *error);

@@ -124,13 +124,13 @@ bool apply_shard_change(struct catalogue *catalogue, const struct msg_change *ch
     return close_shard(catalogue, change, error);
 }
 
-bool release_trimmed_shards(struct catalogue *catalogue)
+bool release_spent_shards(struct catalogue *catalogue)
 {
+    uint64_t floor = archive_hot_floor(&catalogue->archive, &catalogue->trims);
     bool any = false;
     for (size_t id = 0; id < catalogue->shards.count; id++) {
         struct layout_shard *shard = &catalogue->layout.shards.items[id];
-        if (shard->state != SHARD_CLOSED ||
-            (shard->end.offset > 0 && shard->end.position > trims_first(&catalogue->trims, "")))
+        if (shard->state != SHARD_CLOSED || (shard->end.offset > 0 && shard->end.position > floor))
             continue;
         shard->state = SHARD_RELEASED;
         shard->joiner = NO_NODE;

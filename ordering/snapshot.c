@@ -1,6 +1,7 @@
 #include "ordering/snapshot.h"
 
 #include "base/memory.h"
+#include "ordering/archive_excerpt.h"
 #include "ordering/excerpt.h"
 
 void catalogue_snapshot(const struct catalogue *catalogue, byte_vector *out)
@@ -25,6 +26,11 @@ void catalogue_snapshot(const struct catalogue *catalogue, byte_vector *out)
     registry.outcomes.count = catalogue->outcomes.count;
     message_encode_sized(MESSAGE(MSG_REGISTRY, .registry = registry), out);
     listing_free(&listing);
+
+    struct archive_excerpt archive = {0};
+    struct message message = archive_changes(&archive, catalogue, 0, WITH_TIMELINE);
+    message_encode_sized(&message, out);
+    archive_excerpt_free(&archive);
 }
 
 static bool take_layout(struct catalogue *catalogue, const struct message *message)
@@ -65,10 +71,19 @@ static bool take_registry(struct catalogue *catalogue, const struct message *mes
     return registry_import(&catalogue->registry, registry);
 }
 
+static bool take_archive(struct catalogue *catalogue, const struct message *message)
+{
+    if (message->type != MSG_ARCHIVE ||
+        !archive_is_well_formed(&message->archive, &catalogue->layout))
+        return false;
+    archive_import(&catalogue->archive, &catalogue->trims, &message->archive);
+    return true;
+}
+
 bool catalogue_restore(struct catalogue *catalogue, struct slice snapshot)
 {
-    static bool (*const parts[])(struct catalogue *,
-                                 const struct message *) = {take_layout, take_order, take_registry};
+    static bool (*const parts[])(struct catalogue *, const struct message *) = {
+        take_layout, take_order, take_registry, take_archive};
     struct catalogue restored = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < LENGTH(parts); i++) {

@@ -1,5 +1,5 @@
-/* The whole catalogue as bytes: a Layout, an Ordered and a Registry message, each after its size.
- */
+/* The whole catalogue as bytes: a Layout, an Ordered, a Registry and an Archive message, each
+ * after its size. */
 #pragma once
 
 #include "ordering/catalogue.h"

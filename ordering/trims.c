@@ -24,6 +24,51 @@ uint64_t trims_first(const struct trims *trims, const char *topic)
     return trim ? trim->point.before : 1;
 }
 
+uint64_t trims_floor(const struct trims *trims)
+{
+    uint64_t floor = trims_first(trims, "");
+    vector_each (pointer, &trims->streams.pointers)
+        if (pointer->range.first < pointer->range.end)
+            floor = MIN(floor, pointer->range.first);
+    return floor;
+}
+
+struct range trims_next_left(const struct trims *trims, const char *topic, struct range within,
+                             enum view view)
+{
+    if (within.first >= trims->highest && within.first < within.end)
+        return within;
+    uint64_t first = trims_first(trims, topic);
+    for (uint64_t at = within.first; at < within.end;) {
+        struct range left = {MAX(at, first), within.end};
+        const struct pointer *pointer =
+            view != VIEW_LIVE && at < first
+                ? streams_first_over(&trims->streams, topic, (struct range){at, first})
+                : NULL;
+        if (pointer)
+            left = range_within(pointer->range, (struct range){at, within.end});
+        const struct drop *drop = drops_from(&trims->drops, topic, left.first);
+        if (left.first >= left.end)
+            break;
+        if (!drop || drop->facts.range.first > left.first)
+            return (struct range){left.first,
+                                  drop ? MIN(left.end, drop->facts.range.first) : left.end};
+        at = drop->facts.range.end;
+    }
+    return (struct range){within.end, within.end};
+}
+
+uint64_t trims_count_kept(const struct trims *trims, const char *topic, struct range within)
+{
+    uint64_t count = 0;
+    while (within.first < within.end) {
+        struct range left = trims_next_left(trims, topic, within, VIEW_KEPT);
+        count += left.end - left.first;
+        within.first = left.end;
+    }
+    return count;
+}
+
 bool trims_have_room(const struct trims *trims, const char *topic)
 {
     size_t trimmed_topics = trims->topics.count - (find(trims, "") != NULL);
@@ -70,4 +115,6 @@ void trims_free(struct trims *trims)
 {
     drop_through(trims, UINT64_MAX);
     vector_free(&trims->topics);
+    drops_free(&trims->drops);
+    streams_free(&trims->streams);
 }

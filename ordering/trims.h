@@ -1,8 +1,10 @@
-/* The trim points: one for the whole log, under the empty name, and one for each trimmed topic.
- * The catalogue holds the original, and each storage server a copy. */
+/* What has been deleted: a trim point for the whole log, under the empty name, one for each trimmed
+ * topic, and the drops. Snapshots keep records in spite of trims. The catalogue holds the original,
+ * and each storage server a copy. */
 #pragma once
 
-#include "wire/message.h"
+#include "ordering/drops.h"
+#include "ordering/streams.h"
 
 struct topic_trim {
     char *topic;
@@ -11,11 +13,24 @@ struct topic_trim {
 
 struct trims {
     VECTOR(struct topic_trim) topics; /* Sorted by name. */
-    uint64_t highest;
+    struct drops drops;
+    struct streams streams;
+    uint64_t highest; /* Nothing has been deleted from this position on. */
 };
 
 /* The lowest position at which the topic may still have a record. */
 uint64_t trims_first(const struct trims *trims, const char *topic);
+
+/* Below this, nobody can read a record of any topic. */
+uint64_t trims_floor(const struct trims *trims);
+
+/* The first stretch of `within` in which the topic's records can be seen. It is empty, at the end
+ * of `within`, if there is none. */
+struct range trims_next_left(const struct trims *trims, const char *topic, struct range within,
+                             enum view view);
+
+/* How many positions of `within` are left in VIEW_KEPT. */
+uint64_t trims_count_kept(const struct trims *trims, const char *topic, struct range within);
 
 /* Is there a point for this topic already, or room for one? */
 bool trims_have_room(const struct trims *trims, const char *topic);

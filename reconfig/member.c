@@ -134,9 +134,11 @@ void member_advance(struct member *member)
     link_watch(&member->to_leader, QUIET_BRIEFLY);
     if (member->is_greeted && clock_every(&network->clock, &member->next_pulse, HEARTBEAT_PERIOD)) {
         member->unreachable.count = 0;
-        enum health health = member->examine(member->owner, &member->unreachable);
-        link_send(&member->to_leader,
-                  MESSAGE(MSG_PULSE, .pulse = {health, SPAN_OF(&member->unreachable)}));
+        struct message message = {MSG_PULSE};
+        member->examine(member->owner, &message.pulse, &member->unreachable);
+        message.pulse.unreachable.items = member->unreachable.items;
+        message.pulse.unreachable.count = member->unreachable.count;
+        link_send(&member->to_leader, &message);
     }
     if (member->seen_version != network->layout->version && member->saving.count == 0)
         save_if_members_changed(member);

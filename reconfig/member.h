@@ -5,7 +5,7 @@
 #include "runtime/host.h"
 
 /* Says how the node is, and adds those that it cannot reach. */
-typedef enum health member_examiner(void *owner, u32_vector *unreachable);
+typedef void member_examiner(void *owner, struct msg_pulse *pulse, u32_vector *unreachable);
 
 struct member;
 

@@ -5,12 +5,6 @@
 /* An open shard outweighs any number of closed ones, which only break ties. */
 #define OPEN_SHARD_LOAD (UINT64_C(1) << 32)
 
-static bool can_store(const struct layout *layout, uint32_t node)
-{
-    const struct node_facts *facts = layout_node(layout, node);
-    return facts->standing == NODE_ACTIVE && (facts->roles & ROLE_STORAGE);
-}
-
 /* How many of the servers would fail with this node. */
 static uint32_t count_neighbours(const struct layout *layout, const uint32_t *servers, size_t count,
                                  uint32_t node)
@@ -23,17 +17,18 @@ static uint32_t count_neighbours(const struct layout *layout, const uint32_t *se
     return neighbours;
 }
 
-/* The fewest servers of a shard that some domain has to hold. Health does not enter into it: a
+/* The fewest of that many servers that some domain has to hold. Health does not enter into it: a
  * domain that is down is waited for. */
-static uint32_t domain_limit(const struct layout *layout)
+static uint32_t domain_limit(const struct layout *layout, uint32_t wanted)
 {
     uint32_t limit = 1;
-    for (; limit < layout->copies; limit++) {
-        uint32_t servers[COPIES_MAX], count = 0;
-        for (uint32_t node = 0; node < layout->nodes.count && count < layout->copies; node++)
-            if (can_store(layout, node) && count_neighbours(layout, servers, count, node) < limit)
+    for (; limit < wanted; limit++) {
+        uint32_t servers[PIECES_MAX], count = 0;
+        for (uint32_t node = 0; node < layout->nodes.count && count < wanted; node++)
+            if (layout_can_store(layout, node) &&
+                count_neighbours(layout, servers, count, node) < limit)
                 servers[count++] = node;
-        if (count == layout->copies)
+        if (count == wanted)
             break;
     }
     return limit;
@@ -53,39 +48,46 @@ static uint64_t *measure_loads(const struct layout *layout)
 }
 
 static bool can_join(const struct layout *layout, const struct placement_advice *advice,
-                     const uint32_t *servers, uint32_t node)
+                     const uint32_t *servers, uint32_t count, uint32_t node)
 {
-    if (!can_store(layout, node) || !(advice ? advice->is_fit(advice->context, node)
-                                             : layout_node(layout, node)->health == HEALTH_UP))
+    if (!layout_can_store(layout, node) ||
+        !(advice ? advice->is_fit(advice->context, node)
+                 : layout_node(layout, node)->health == HEALTH_UP))
         return false;
-    for (uint32_t column = 0; column < layout->copies; column++)
-        if (servers[column] == node || (advice && servers[column] != NO_NODE &&
+    for (uint32_t column = 0; column < count; column++)
+        if (servers[column] == node || (advice && advice->can_talk && servers[column] != NO_NODE &&
                                         !advice->can_talk(advice->context, servers[column], node)))
             return false;
+    return true;
+}
+
+bool placement_spread(const struct layout *layout, const struct placement_advice *advice,
+                      const uint64_t *loads, uint32_t *servers, uint32_t count)
+{
+    uint32_t chosen[PIECES_MAX], limit = domain_limit(layout, count);
+    memcpy(chosen, servers, count * sizeof *chosen);
+    for (uint32_t column = 0; column < count; column++) {
+        if (chosen[column] != NO_NODE)
+            continue;
+        uint32_t best = NO_NODE;
+        for (uint32_t node = 0; node < layout->nodes.count; node++)
+            if ((best == NO_NODE || loads[node] < loads[best]) &&
+                can_join(layout, advice, chosen, count, node) &&
+                count_neighbours(layout, chosen, count, node) < limit)
+                best = node;
+        if (best == NO_NODE)
+            return false;
+        chosen[column] = best;
+    }
+    memcpy(servers, chosen, count * sizeof *chosen);
     return true;
 }
 
 bool placement_fill(const struct layout *layout, const struct placement_advice *advice,
                     uint32_t *servers)
 {
-    uint32_t chosen[COPIES_MAX], limit = domain_limit(layout);
     uint64_t *loads = measure_loads(layout);
-    bool ok = true;
-    memcpy(chosen, servers, layout->copies * sizeof *chosen);
-    for (uint32_t column = 0; ok && column < layout->copies; column++) {
-        if (chosen[column] != NO_NODE)
-            continue;
-        uint32_t best = NO_NODE;
-        for (uint32_t node = 0; node < layout->nodes.count; node++)
-            if ((best == NO_NODE || loads[node] < loads[best]) &&
-                can_join(layout, advice, chosen, node) &&
-                count_neighbours(layout, chosen, layout->copies, node) < limit)
-                best = node;
-        chosen[column] = best;
-        ok = best != NO_NODE;
-    }
-    if (ok)
-        memcpy(servers, chosen, layout->copies * sizeof *chosen);
+    bool ok = placement_spread(layout, advice, loads, servers, layout->copies);
     free(loads);
     return ok;
 }
@@ -102,8 +104,9 @@ bool placement_choose(const struct layout *layout, const struct placement_advice
     return true;
 }
 
-bool placement_is_crowded(const struct layout *layout, const uint32_t *servers, uint32_t node)
+bool placement_is_crowded(const struct layout *layout, const uint32_t *servers, uint32_t count,
+                          uint32_t node)
 {
-    uint32_t together = count_neighbours(layout, servers, layout->copies, node);
-    return together > 1 && together > domain_limit(layout);
+    uint32_t together = count_neighbours(layout, servers, count, node);
+    return together > 1 && together > domain_limit(layout, count);
 }

@@ -50,7 +50,8 @@ static bool is_leaving(const struct situation *now, uint32_t node)
 
 static bool is_misplaced(const struct situation *now, const uint32_t *servers, uint32_t node)
 {
-    return is_leaving(now, node) || placement_is_crowded(now->layout, servers, node);
+    return is_leaving(now, node) ||
+           placement_is_crowded(now->layout, servers, now->layout->copies, node);
 }
 
 /* Marking a node down seals its segments, which is all that Mask asks. A full one is marked only

@@ -15,6 +15,7 @@ struct sighting {
     enum health health;    /* As it last said. */
     u32_vector unreachable;
     uint64_t down_since, bypass_until;
+    uint64_t hot_from, hot_bytes;
 };
 
 struct warden {
@@ -85,6 +86,8 @@ static void take_pulse(struct warden *warden, struct sighting *sighting,
         sighting->unreachable.count + pulse->unreachable.count > 0)
         warden->look_at = 0;
     sighting->since = now;
+    sighting->hot_from = pulse->hot_from;
+    sighting->hot_bytes = pulse->hot_bytes;
     sighting->grace = SUSPECT_AFTER;
     sighting->health = MIN(pulse->health, HEALTH_DOWN);
     sighting->unreachable.count = 0;
@@ -210,4 +213,21 @@ void warden_advance(struct warden *warden)
     if (warden->layout_version != layout->version || clock->now >= warden->look_at)
         look(warden, layout);
     clock_wake_at(clock, warden->look_at);
+}
+
+bool warden_is_overdue(const struct warden *warden, uint32_t node)
+{
+    uint64_t since =
+        node < warden->sightings.count ? warden->sightings.items[node].down_since : NEVER;
+    return since != NEVER && warden->host->network.clock.now - since >= warden->repair_delay;
+}
+
+double warden_bytes_a_position(const struct warden *warden)
+{
+    const struct catalogue *catalogue = ordering_catalogue(warden->ordering);
+    double sum = 0;
+    vector_each (sighting, &warden->sightings)
+        if (sighting->hot_from <= catalogue->tail)
+            sum += (double)sighting->hot_bytes / (double)(catalogue->tail + 1 - sighting->hot_from);
+    return sum / catalogue->layout.copies;
 }

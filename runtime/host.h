@@ -10,7 +10,7 @@
 #include "wire/network.h"
 
 /* Lanes run side by side. Within one, jobs run in order, except that reads may overlap. */
-enum lane { LANE_PAXOS, LANE_STORAGE, LANE_READS, LANE_UPKEEP, LANE_COUNT };
+enum lane { LANE_PAXOS, LANE_STORAGE, LANE_READS, LANE_UPKEEP, LANE_EXTENTS, LANE_COUNT };
 
 struct host;
 
@@ -27,6 +27,7 @@ struct host {
     struct network network;
     struct disk *disk;
     struct kv *index; /* Only with the storage role. */
+    struct chore *dropped_chores;
     void (*submit)(struct host *host, enum lane lane, struct job *job);
     /* The node is no longer a member: stop it for good. */
     void (*retire)(struct host *host);

@@ -114,7 +114,8 @@ void process_init(struct process *process, struct layout *layout, uint32_t self)
 
 static void start_lanes(struct process *process)
 {
-    static const char *const names[LANE_COUNT] = {"paxos-disk", "storage-disk", "reads", "upkeep"};
+    static const char *const names[LANE_COUNT] = {"paxos-disk", "storage-disk", "reads", "upkeep",
+                                                  "extent-disk"};
     for (size_t lane = 0; lane < LANE_COUNT; lane++) {
         for (int i = 0; i < (lane == LANE_READS ? READ_THREADS : 1); i++) {
             pthread_t thread;

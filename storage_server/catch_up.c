@@ -23,13 +23,14 @@ static void charge(struct replica *replica, uint64_t bytes)
     replica->catch_up.charged = cost;
 }
 
-/* Records may be passed over only once we know of the trim, and so can tell readers of it. */
+/* Records may be passed over only once we know that they are deleted or archived, and so can
+ * tell readers. */
 static bool may_skip(struct replica *replica, const struct msg_fetched *fetched)
 {
     struct storage_server *server = replica->server;
     server->wants_sync = true;
     return server->has_catalogue && server->version >= fetched->version &&
-           replica->mark.position < server->trims.highest;
+           replica->mark.position < MAX(server->trims.highest, server->archive.facts.end);
 }
 
 static bool split_batch(struct slice *rest, const struct run *run, struct slice *batch)

@@ -1,6 +1,6 @@
 /* Checkpoints bound what a restart replays, and are the only way that files are released.
  *
- *   1. Note the replicas' state, and choose the files in which everything is trimmed.
+ *   1. Note the replicas' state, and choose the files in which everything is deleted or archived.
  *   2. When the journal is synced that far, complete the index, purge it, and flush it.
  *   3. Have the journal save the state, and recycle the files. */
 #include "storage_server/server.h"
@@ -90,7 +90,8 @@ static void choose_files(struct storage_server *server)
     struct file_use held;
     vector_each (file, &files)
         if (file->number < location_file(draft->replay_from) &&
-            usage_release(&server->usage, &server->trims, file->number, &held))
+            usage_release(&server->usage, &server->trims, server->hot.released, file->number,
+                          &held))
             vector_push(&draft->released, held);
 }
 

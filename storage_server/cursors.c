@@ -1,7 +1,9 @@
 /* Subscriptions. A cursor scans from its position to the replica's watermark whenever its
- * connection has room, so catching up and following are the same thing, paced by the reader. */
+ * connection has room, so catching up and following are the same thing, paced by the reader.
+ * One that is for the extents takes its records from a recall instead. */
 #include <utlist.h>
 
+#include "storage_server/delivery.h"
 #include "storage_server/scan.h"
 
 /* An idle reader is told this often that we still hear from the ordering layer. */
@@ -12,9 +14,6 @@
 /* A reader pings only when its program calls it, which may be seldom. */
 #define READER_SILENCE_MAX (60 * SECOND)
 
-/* With the largest batch, their places still fit in a frame. */
-enum { SECTIONS_IN_A_DELIVERY_MAX = 262144 };
-
 /* In units of the scan size: for all readers together, and the guess for a scan under way. */
 /* Sockets swallow the first few scans, even for a reader that wants one record. */
 enum { SCANS_MAX = 4, READ_AHEAD_AFTER = 6 };
@@ -23,11 +22,11 @@ enum { READERS_BUDGET = 48, SCAN_CHARGE = 8 };
 struct cursor {
     struct storage_server *server;
     struct connection *connection;
-    struct replica *replica; /* NULL while there is no subscription. */
-    uint64_t request, version, position, end;
-    int64_t since;
-    char *topic;
-    u64_vector positions;
+    /* Both are NULL while there is no subscription. */
+    struct replica *replica;
+    struct recall *recall;
+    uint64_t request, version;
+    struct query query;
     VECTOR(struct scan *) scans; /* The first is from its position, and the rest read ahead. */
     uint64_t delivered_at, scans_delivered;
     struct cursor *prev, *next;
@@ -45,9 +44,10 @@ static void unsubscribe(struct cursor *cursor)
     cursor->scans_delivered = 0;
     drop_scans(cursor);
     vector_free(&cursor->scans);
-    vector_free(&cursor->positions);
-    free(cursor->topic);
-    cursor->topic = NULL;
+    recall_free(&cursor->recall);
+    vector_free(&cursor->query.positions);
+    free(cursor->query.topic);
+    cursor->query = (struct query){0};
 }
 
 static bool is_well_formed(const struct msg_subscribe *subscribe)
@@ -55,7 +55,8 @@ static bool is_well_formed(const struct msg_subscribe *subscribe)
     for (size_t i = 1; i < subscribe->positions.count; i++)
         if (subscribe->positions.items[i - 1] >= subscribe->positions.items[i])
             return false;
-    return subscribe->from > 0 && subscribe->positions.count <= READ_POSITIONS_MAX &&
+    return subscribe->from > 0 && subscribe->view <= VIEW_KEPT &&
+           subscribe->positions.count <= READ_POSITIONS_MAX &&
            strlen(subscribe->topic) <= NAME_BYTES_MAX;
 }
 
@@ -70,16 +71,22 @@ static void on_message(void *owner, struct connection *connection, const struct 
         connection_refuse_unexpected(connection);
         return;
     }
-    cursor->replica = server_replica(cursor->server, subscribe->shard);
-    if (!replica_serves(cursor->replica, connection))
+    struct replica *replica = server_replica(cursor->server, subscribe->shard);
+    if (!subscribe->archived && !replica_serves(replica, connection))
         return;
     cursor->request = subscribe->request;
     cursor->version = subscribe->version;
-    cursor->position = subscribe->from;
-    cursor->end = subscribe->end;
-    cursor->since = subscribe->since;
-    cursor->topic = copy_string(subscribe->topic);
-    vector_append(&cursor->positions, subscribe->positions.items, subscribe->positions.count);
+    cursor->query = (struct query){.range = {subscribe->from, subscribe->end},
+                                   .since = subscribe->since,
+                                   .topic = copy_string(subscribe->topic),
+                                   .view = subscribe->view,
+                                   .grain = subscribe->grain,
+                                   .stays = subscribe->stays};
+    vector_append(&cursor->query.positions, subscribe->positions.items, subscribe->positions.count);
+    if (subscribe->archived)
+        cursor->recall = recall_start(cursor->server->extents, &cursor->query);
+    else
+        cursor->replica = replica;
     /* The reader has been told of a change that is still on its way to us. */
     cursor->server->wants_sync |= cursor->version > cursor->server->version;
 }
@@ -112,72 +119,48 @@ static void fail(struct cursor *cursor, const struct error *error, uint64_t posi
     unsubscribe(cursor);
 }
 
-static bool fail_if_trimmed(struct cursor *cursor)
+/* The lowest position that the query could be answered from. */
+static uint64_t first_left(const struct trims *trims, const struct query *query)
 {
-    uint64_t first = trims_first(&cursor->server->trims, cursor->topic);
-    if (cursor->position >= first)
+    if (query->view == VIEW_SNAPSHOT)
+        return streams_cover(&trims->streams, query->topic, query->range) ? 1 : query->range.end;
+    return query->view == VIEW_KEPT ? trims_floor(trims) : trims_first(trims, query->topic);
+}
+
+/* Ends a subscription that has run out, or whose next records are not here. */
+static bool goes_on(struct cursor *cursor)
+{
+    const struct storage_server *server = cursor->server;
+    struct range range = cursor->query.range;
+    if (range.first >= range.end) {
+        unsubscribe(cursor);
         return false;
-    fail(cursor, &(struct error){.code = ERROR_TRIMMED}, first);
-    return true;
-}
-
-struct delivery {
-    uint64_t end;
-    VECTOR(struct section_place) places;
-    VECTOR(struct slice) sections;
-};
-
-static bool wants_position_in(const struct cursor *cursor, uint64_t first, uint64_t end)
-{
-    size_t at = vector_search(&cursor->positions, wanted, *wanted < first);
-    return first < end && (cursor->positions.count == 0 ||
-                           (at < cursor->positions.count && cursor->positions.items[at] < end));
-}
-
-/* A shared section keeps its whole batch in memory, so a small part of one is copied instead. */
-static void unshare_if_sparse(struct delivery *delivery, size_t first, size_t batch_size)
-{
-    size_t size = 0;
-    for (size_t i = first; i < delivery->sections.count; i++)
-        size += delivery->sections.items[i].size;
-    for (size_t i = first; size < batch_size / 2 && i < delivery->sections.count; i++)
-        delivery->sections.items[i].owner = NULL;
-}
-
-static void add_sections(const struct cursor *cursor, const struct found *found,
-                         struct delivery *delivery)
-{
-    struct section section;
-    size_t sections_before = delivery->sections.count;
-    uint64_t position = found->entry.run.position;
-    for (struct slice rest = batch_sections(found->batch);
-         position < delivery->end && section_split(&rest, &section); position += section.records) {
-        if (*cursor->topic && strcmp(cursor->topic, section.topic) != 0)
-            continue;
-        uint64_t first = MAX(position, cursor->position);
-        if (first < cursor->server->trims.highest)
-            first = MAX(first, trims_first(&cursor->server->trims, section.topic));
-        if (!wants_position_in(cursor, first, MIN(position + section.records, cursor->end)))
-            continue;
-        vector_push(&delivery->places,
-                    (struct section_place){position, first, found->entry.run.time});
-        vector_push(&delivery->sections, section.whole);
-        if (delivery->places.count == SECTIONS_IN_A_DELIVERY_MAX)
-            delivery->end = MIN(delivery->end, position + section.records);
     }
-    unshare_if_sparse(delivery, sections_before, found->batch.size);
+    uint64_t first = first_left(&server->trims, &cursor->query);
+    if (range.first < first)
+        fail(cursor, &(struct error){.code = ERROR_TRIMMED}, first);
+    else if (cursor->replica && range.first < server->archive.facts.end)
+        fail(cursor, &(struct error){.code = ERROR_ARCHIVED}, server->archive.facts.end);
+    return cursor->replica || cursor->recall;
 }
 
-static void send_delivery(struct cursor *cursor, const struct delivery *delivery)
+static struct delivery begin_delivery(const struct cursor *cursor, uint64_t end)
 {
-    uint64_t heard_tail = MAX(cursor->replica->head.position, 1) - 1;
+    return (struct delivery){&cursor->query, &cursor->server->trims, end};
+}
+
+static void send_delivery(struct cursor *cursor, struct delivery *delivery)
+{
+    uint64_t heard_tail = cursor->replica ? MAX(cursor->replica->head.position, 1) - 1 : UINT64_MAX;
+    cursor->query.range.first = delivery->end;
     connection_send_with(
         cursor->connection,
         MESSAGE(MSG_DELIVERY,
-                .delivery = {cursor->request, cursor->position, heard_tail,
+                .delivery = {cursor->request, delivery->end, heard_tail,
                              cursor->server->trims.highest, SPAN_OF(&delivery->places)}),
         delivery->sections.items, delivery->sections.count);
     cursor->delivered_at = cursor->server->network->clock.now;
+    delivery_free(delivery);
 }
 
 static void deliver_scan(struct cursor *cursor)
@@ -185,24 +168,21 @@ static void deliver_scan(struct cursor *cursor)
     struct scan *scan = cursor->scans.items[0];
     vector_shift(&cursor->scans);
     cursor->scans_delivered++;
-    struct delivery delivery = {.end = scan->next};
+    struct delivery delivery = begin_delivery(cursor, scan->next);
     vector_each (found, &scan->found)
-        add_sections(cursor, found, &delivery);
-    cursor->position = delivery.end;
+        delivery_add_batch(&delivery, found->batch, &found->entry.run);
     send_delivery(cursor, &delivery);
-    vector_free(&delivery.places);
-    vector_free(&delivery.sections);
     if (scan->error.code && delivery.end == scan->next)
         fail(cursor, &scan->error, scan->next);
     scan_free(&scan);
-    if (cursor->scans.count > 0 && cursor->scans.items[0]->from != cursor->position)
+    if (cursor->scans.count > 0 && cursor->scans.items[0]->from != cursor->query.range.first)
         drop_scans(cursor);
 }
 
 static size_t charge_for(const struct cursor *cursor)
 {
 
-    return cursor->connection->outbox.bytes +
+    return cursor->connection->outbox.bytes + (cursor->recall ? recall_weight(cursor->recall) : 0) +
            cursor->scans.count * SCAN_CHARGE * cursor->server->options.scan_bytes;
 }
 
@@ -216,10 +196,10 @@ struct budget {
 static struct scan_query query_from(const struct cursor *cursor, uint64_t position)
 {
     return (struct scan_query){.from = position,
-                               .end = MIN(cursor->end, cursor->replica->watermark),
-                               .topic = cursor->topic,
-                               .since = cursor->since,
-                               .positions = SPAN_OF(&cursor->positions),
+                               .end = MIN(cursor->query.range.end, cursor->replica->watermark),
+                               .topic = cursor->query.topic,
+                               .since = cursor->query.since,
+                               .positions = SPAN_OF(&cursor->query.positions),
                                .shows_plan = cursor->scans_delivered >= READ_AHEAD_AFTER};
 }
 
@@ -235,46 +215,88 @@ static void read_ahead(struct cursor *cursor, const struct budget *budget)
     vector_push(&cursor->scans, scan_start(cursor->replica, &query));
 }
 
+static bool has_budget(const struct cursor *cursor, struct budget *budget)
+{
+    bool has_room =
+        budget->used + charge_for(cursor) < READERS_BUDGET * cursor->server->options.scan_bytes;
+    budget->has_refused |= !has_room;
+    return has_room;
+}
+
 static bool start_scan(struct cursor *cursor, struct budget *budget)
 {
     size_t scan_bytes = cursor->server->options.scan_bytes,
            queued = cursor->connection->outbox.bytes;
-    struct scan_query query = query_from(cursor, cursor->position);
+    struct scan_query query = query_from(cursor, cursor->query.range.first);
     if (query.from >= query.end || queued >= 2 * scan_bytes)
         return false;
     /* Followers that keep up share the cached batches, and need not wait for anyone. */
     if (queued > 0 || query.from < cursor->replica->recent_from) {
-        if (budget->used + charge_for(cursor) >= READERS_BUDGET * scan_bytes) {
-            budget->has_refused = true;
+        if (!has_budget(cursor, budget))
             return false;
-        }
         vector_push(&budget->served, cursor);
     }
     vector_push(&cursor->scans, scan_start(cursor->replica, &query));
     return true;
 }
 
-static void advance(struct cursor *cursor, struct budget *budget)
+static void advance_in_shard(struct cursor *cursor, struct budget *budget)
 {
-    struct storage_server *server = cursor->server;
-    if (!server->has_catalogue || server->version < cursor->version ||
-        cursor->connection->state != CONNECTION_OPEN || !cursor->replica ||
-        !replica_serves(cursor->replica, cursor->connection))
-        return;
-    while (cursor->replica && cursor->position < cursor->end && !fail_if_trimmed(cursor)) {
-        if (cursor->scans.count == 0 && !start_scan(cursor, budget))
-            break;
+    while (goes_on(cursor) && (cursor->scans.count > 0 || start_scan(cursor, budget))) {
         if (!cursor->scans.items[0]->ready) {
             read_ahead(cursor, budget);
             return;
         }
         deliver_scan(cursor);
     }
-    if (cursor->replica && cursor->position >= cursor->end)
+    if (cursor->replica && cursor->connection->outbox.bytes == 0 &&
+        cursor->server->heard_order_at >= cursor->delivered_at + SIGN_OF_LIFE_PERIOD) {
+        struct delivery nothing = begin_delivery(cursor, cursor->query.range.first);
+        send_delivery(cursor, &nothing);
+    }
+}
+
+static void deliver_passage(struct cursor *cursor, const struct passage *passage)
+{
+    if (passage->elsewhere != NO_NODE) {
+        connection_send(cursor->connection,
+                        MESSAGE(MSG_REDIRECT, .redirect = {passage->elsewhere}));
         unsubscribe(cursor);
-    else if (cursor->replica && cursor->connection->outbox.bytes == 0 &&
-             server->heard_order_at >= cursor->delivered_at + SIGN_OF_LIFE_PERIOD)
-        send_delivery(cursor, &(struct delivery){0});
+    } else if (passage->load && passage->load->error.code) {
+        fail(cursor, &passage->load->error, passage->range.first);
+    } else {
+        struct delivery delivery = begin_delivery(cursor, passage->range.end);
+        delivery_add_passage(&delivery, passage);
+        send_delivery(cursor, &delivery);
+        recall_pass(cursor->recall);
+    }
+}
+
+static void advance_in_extents(struct cursor *cursor, struct budget *budget)
+{
+    while (goes_on(cursor)) {
+        size_t weight = recall_weight(cursor->recall);
+        bool has_room = cursor->connection->outbox.bytes < 2 * cursor->server->options.scan_bytes;
+        const struct passage *passage =
+            recall_next(cursor->recall, has_room && has_budget(cursor, budget));
+        if (recall_weight(cursor->recall) > weight)
+            vector_push(&budget->served, cursor);
+        if (!passage || !has_room)
+            return;
+        deliver_passage(cursor, passage);
+    }
+}
+
+static void advance(struct cursor *cursor, struct budget *budget)
+{
+    struct storage_server *server = cursor->server;
+    if (!server->has_catalogue || server->version < cursor->version ||
+        cursor->connection->state != CONNECTION_OPEN)
+        return;
+    if (cursor->recall)
+        advance_in_extents(cursor, budget);
+    else if (cursor->replica && replica_serves(cursor->replica, cursor->connection))
+        advance_in_shard(cursor, budget);
 }
 
 /* They lose nothing: each subscribes again from its own position. */

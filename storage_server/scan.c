@@ -161,7 +161,7 @@ static void report_damage(struct scan *scan, const struct entry *entry, const st
     checkpoint_pass_wound(scan->replica->server, entry->location);
 }
 
-/* A batch that could not be read is damaged, unless it is trimmed. */
+/* A batch that could not be read is damaged, unless it is trimmed or archived. */
 static void judge_missing_batches(struct scan *scan)
 {
     const struct storage_server *server = scan->replica->server;
@@ -174,7 +174,7 @@ static void judge_missing_batches(struct scan *scan)
         else if (found->batch.owner)
             scan->found.items[kept++] = *found;
         else if (journal_keeps(server->journal, location_file(found->entry.location)) &&
-                 run_end(&found->entry.run) > trims_first(&server->trims, "") &&
+                 run_end(&found->entry.run) > hot_floor(server) &&
                  !mend_is_excused(server, found->entry.run.position))
             report_damage(scan, &found->entry, &cause);
     }

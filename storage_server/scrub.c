@@ -34,7 +34,7 @@ static void start_next_scan(struct storage_server *server)
         if (replica->shard > scrubber->shard)
             scrubber->position = 0;
         scrubber->shard = replica->shard;
-        struct scan_query query = {.from = MAX(scrubber->position, trims_first(&server->trims, "")),
+        struct scan_query query = {.from = MAX(scrubber->position, hot_floor(server)),
                                    .end = replica->recent_from};
         if (query.from < query.end) {
             scrubber->scan = scan_start(replica, &query);

@@ -52,11 +52,17 @@ struct storage_server *storage_open(struct host *host, const struct storage_opti
 {
     struct network *network = &host->network;
     struct storage_server *server = NEW(struct storage_server);
-    *server = (struct storage_server){
-        .host = host, .network = network, .options = *options, .index_at = NEVER};
+    *server = (struct storage_server){.host = host,
+                                      .network = network,
+                                      .options = *options,
+                                      .archive.facts.end = 1,
+                                      .index_at = NEVER};
     sync_init(server);
     scrub_init(server);
-    if (space_look_now(server, error) && storage_recover(server, error))
+    server->extents = extents_open(
+        host, &options->extents,
+        (struct extent_sources){&server->trims, &server->archive, &server->to_catalogue}, error);
+    if (server->extents && space_look_now(server, error) && storage_recover(server, error))
         return server;
     storage_destroy(server);
     return NULL;
@@ -64,6 +70,9 @@ struct storage_server *storage_open(struct host *host, const struct storage_opti
 
 void storage_destroy(struct storage_server *server)
 {
+    if (server->extents)
+        extents_destroy(server->extents);
+    archive_free(&server->archive);
     scans_free(server);
     vector_each (replica, &server->replicas)
         replica_free(*replica);
@@ -92,8 +101,10 @@ void storage_accept(struct storage_server *server, struct connection *connection
         replication_accept(server, connection);
     else if (service == SERVICE_SESSION)
         sessions_accept(server, connection);
-    else
+    else if (service == SERVICE_READ)
         cursors_accept(server, connection);
+    else
+        extents_accept(server->extents, connection, service);
 }
 
 void storage_advance(struct storage_server *server)
@@ -109,7 +120,9 @@ void storage_advance(struct storage_server *server)
     supply_advance(server);
     sessions_advance(server);
     resolve_advance(server);
+    extents_advance(server->extents);
     cursors_advance(server);
+    hot_log_advance(server);
     scrub_advance(server);
     mend_advance(server);
     checkpoint_advance(server);
@@ -118,12 +131,21 @@ void storage_advance(struct storage_server *server)
     journal_advance(server->journal);
 }
 
-enum health storage_health(struct storage_server *server, u32_vector *unreachable)
+void storage_examine(struct storage_server *server, struct msg_pulse *pulse,
+                     u32_vector *unreachable)
 {
     vector_each (link, &server->peers)
         if (link_is_broken(*link))
             vector_push(unreachable, (*link)->target);
     vector_each (uplink, &server->uplinks)
         aggregator_link_complain(&(*uplink)->link, unreachable);
-    return space_health(server);
+    hot_log_measure(server);
+    pulse->health = space_health(server);
+    pulse->hot_from = server->archive.facts.end;
+    pulse->hot_bytes = server->hot.bytes;
+}
+
+struct extent_server *storage_extents(const struct storage_server *server)
+{
+    return server->extents;
 }

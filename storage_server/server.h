@@ -73,6 +73,15 @@ struct space_watch {
     bool busy;
 };
 
+struct hot_log {
+    uint64_t bytes, as_of;       /* That are not archived, as of this version and journal's end. */
+    uint64_t archived, moved_at; /* The archive's end, and when we last saw that move. */
+    uint64_t released;           /* Files may go if they have nothing from this position on. */
+    uint64_t releasing, release_at;
+    uint64_t delay; /* For each MiB that is appended, */
+    uint64_t admit_at;
+};
+
 struct storage_server {
     struct host *host;
     struct network *network;
@@ -89,6 +98,7 @@ struct storage_server {
     bool has_catalogue; /* Until then we do not know what is trimmed, and answer nobody. */
     uint64_t version;
     struct trims trims;
+    struct archive archive;
     uint64_t counted_through; /* The journal location as of which the local cut is right. */
     uint64_t heard_order_at;
 
@@ -97,6 +107,8 @@ struct storage_server {
     size_t pending_bytes;        /* Of all segments. */
     VECTOR(struct errand) errands;
     uint64_t repair_at; /* When a joiner may fetch again. */
+    struct extent_server *extents;
+    struct hot_log hot;
     struct mender mender;
     struct scrubber scrubber;
     struct space_watch space;
@@ -209,6 +221,17 @@ void scrub_advance(struct storage_server *server);
 bool space_look_now(struct storage_server *server, struct error *error);
 void space_advance(struct storage_server *server);
 enum health space_health(struct storage_server *server);
+
+/* hot_log.c: what is yet to be archived. */
+void hot_log_advance(struct storage_server *server);
+void hot_log_measure(struct storage_server *server);
+bool hot_log_admits(struct storage_server *server);
+void hot_log_charge(struct storage_server *server, size_t bytes);
+
+static inline uint64_t hot_floor(const struct storage_server *server)
+{
+    return archive_hot_floor(&server->archive, &server->trims);
+}
 
 /* cursors.c: subscriptions. */
 void cursors_accept(struct storage_server *server, struct connection *connection);

@@ -72,6 +72,7 @@ static void append(struct session *session, struct slice batch)
                                                                error.code, 0, error.message}));
     } else {
         session->pending++;
+        hot_log_charge(session->server, batch.size);
         replica_add_batch(session->replica, segment, segment->own_end, batch, NO_LOCATION, session);
         segment->own_end += batch_header(batch).records;
     }
@@ -112,12 +113,12 @@ static void on_message(void *owner, struct connection *connection, const struct 
 static bool has_room(void *owner)
 {
     const struct session *session = owner;
-    const struct storage_server *server = session->server;
+    struct storage_server *server = session->server;
     if (!session->id)
         return true;
     size_t unordered = session->replica->own_bytes + server->network->receiving_bytes;
     return server_has_room(server) && server->space.room < ROOM_LOW &&
-           unordered < server->options.window_bytes;
+           unordered < server->options.window_bytes && hot_log_admits(server);
 }
 
 void sessions_accept(struct storage_server *server, struct connection *connection)

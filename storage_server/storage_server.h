@@ -1,7 +1,7 @@
 /* The storage role: this node's replica of each shard that it serves, on one journal. */
 #pragma once
 
-#include "runtime/host.h"
+#include "extent_server/extent_server.h"
 
 struct storage_options {
     uint64_t store_id;
@@ -14,6 +14,9 @@ struct storage_options {
     uint64_t repair_rate;           /* Bytes a second at which it takes over missing copies. */
     uint64_t scrub_rate;            /* Bytes a second at which it checks its own, */
     uint64_t scrub_period;          /* and the rest between two passes. */
+    uint64_t archive_delay;
+    uint64_t lag_bytes; /* With more than this due to be archived, it slows its producers. */
+    struct extent_options extents;
 };
 
 struct storage_server;
@@ -26,7 +29,7 @@ struct storage_server *storage_open(struct host *host, const struct storage_opti
                                     struct error *error);
 void storage_destroy(struct storage_server *server);
 
-/* Takes a connection for SERVICE_REPLICATION, SERVICE_SESSION or SERVICE_READ. */
+/* Takes a connection for SERVICE_REPLICATION or any service after it. */
 void storage_accept(struct storage_server *server, struct connection *connection,
                     enum service service);
 void storage_advance(struct storage_server *server);
@@ -35,4 +38,7 @@ void storage_advance(struct storage_server *server);
 void storage_reconfigure(struct storage_server *server);
 
 /* For the node's pulse. Adds the peers and aggregators that do not answer. */
-enum health storage_health(struct storage_server *server, u32_vector *unreachable);
+void storage_examine(struct storage_server *server, struct msg_pulse *pulse,
+                     u32_vector *unreachable);
+
+struct extent_server *storage_extents(const struct storage_server *server);

@@ -46,12 +46,17 @@ static void learn_segments(struct replica *replica, const struct msg_ordered *ca
 }
 
 /* A sync is linearizable, so this is no older than anything that we had heard when we asked. */
-static void on_sync(struct storage_server *server, const struct msg_ordered *catalogue)
+static void on_sync(struct storage_server *server, const struct msg_ordered *catalogue,
+                    const struct msg_archive *news)
 {
+    extents_before_sync(server->extents, catalogue, news);
     server->syncing = false;
     server->has_catalogue = server->has_ungranted_session = true;
     server->version = catalogue->version;
     trims_import(&server->trims, catalogue);
+    if (news)
+        archive_import(&server->archive, &server->trims, news);
+    extents_after_sync(server->extents, catalogue->version);
     vector_each (head, &catalogue->heads) {
         struct replica *replica = server_replica(server, head->shard);
         if (replica && !replica_lacks_run(replica))
@@ -64,18 +69,29 @@ static void on_sync(struct storage_server *server, const struct msg_ordered *cat
     sessions_ask_again(server);
 }
 
+static bool take_sync(struct storage_server *server, const struct message *message,
+                      struct slice body)
+{
+    struct message news = {0};
+    bool ok = (body.size == 0 ||
+               (message_decode(body.data, body.size, &news) && news.type == MSG_ARCHIVE &&
+                archive_is_well_formed(&news.archive, server->network->layout))) &&
+              take_order(server, message);
+    if (ok)
+        on_sync(server, &message->ordered, body.size > 0 ? &news.archive : NULL);
+    message_release(&news);
+    return ok;
+}
+
 static void on_message(void *owner, struct connection *connection, const struct message *message,
                        struct slice body)
 {
-    (void)body;
     struct storage_server *server = owner;
     if (message->type == MSG_ANSWER)
         server->wants_sync = true;
     else if (message->type == MSG_FAILURE && message->failure.request)
         sessions_on_refusal(server, &message->failure);
-    else if (take_order(server, message))
-        on_sync(server, &message->ordered);
-    else
+    else if (!take_sync(server, message, body))
         connection_close(connection);
 }
 

@@ -44,12 +44,29 @@ void usage_note(struct usage *usage, const char *topic, struct file_use use)
     vector_insert(&usage->uses, first, (struct topic_use){use, copy_string(topic)});
 }
 
-bool usage_release(struct usage *usage, const struct trims *trims, uint32_t file,
+struct range usage_range(const struct usage *usage, uint32_t file)
+{
+    struct file_use all = {.first = UINT64_MAX};
+    for (size_t i = count_before(usage, file);
+         i < usage->uses.count && usage->uses.items[i].use.file == file; i++)
+        widen(&all, &usage->uses.items[i].use);
+    return (struct range){all.first, all.end};
+}
+
+static bool is_needed(const struct topic_use *known, const struct trims *trims, uint64_t archived)
+{
+    struct range hot = {MAX(known->use.first, archived), known->use.end};
+    return hot.first < hot.end &&
+           (*known->topic ? trims_next_left(trims, known->topic, hot, VIEW_KEPT).first < hot.end
+                          : hot.end > trims_floor(trims));
+}
+
+bool usage_release(struct usage *usage, const struct trims *trims, uint64_t archived, uint32_t file,
                    struct file_use *held)
 {
     size_t first = count_before(usage, file), end = count_before(usage, (uint64_t)file + 1);
     for (size_t i = first; i < end; i++)
-        if (usage->uses.items[i].use.end > trims_first(trims, usage->uses.items[i].topic))
+        if (is_needed(&usage->uses.items[i], trims, archived))
             return false;
     *held = take_uses(usage, first, end, (struct file_use){.first = UINT64_MAX, .file = file});
     return true;

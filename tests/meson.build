@@ -1,7 +1,8 @@
 fakes = static_library('fakes', 'sim/fake_disk.c', 'sim/fake_kv.c', dependencies: internals)
 
 simulate = executable('simulate',
-  'sim/cluster.c', 'sim/consuming_user.c', 'sim/faults.c', 'sim/machine.c', 'sim/main.c',
+  'sim/cluster.c', 'sim/consuming_user.c', 'sim/curating_user.c', 'sim/faults.c',
+  'sim/inspector.c', 'sim/machine.c', 'sim/main.c',
   'sim/operating_user.c', 'sim/oracle.c', 'sim/reading_user.c', 'sim/scenario.c', 'sim/wires.c',
   'sim/world.c', 'sim/writing_user.c',
   link_with: fakes, dependencies: internals)

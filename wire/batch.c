@@ -225,3 +225,34 @@ bool batch_is_acceptable(struct slice batch, struct error *error)
     }
     return true;
 }
+
+void section_skip(struct section *section, uint64_t count)
+{
+    const char *tags[TAGS_MAX];
+    for (struct record record; count > 0; count--)
+        CHECK(section_next(section, &record, tags));
+}
+
+static struct slice finish_section(struct batch_builder *builder)
+{
+    close_section(builder);
+    return skip(slice_take(&builder->bytes), builder->section);
+}
+
+struct slice section_take(struct section *section, uint64_t count)
+{
+    const uint8_t *start = section->unread.data;
+    struct batch_builder builder = {0};
+    section_skip(section, count);
+    open_section(&builder, section->topic);
+    append_bytes(&builder.bytes, start, (size_t)(section->unread.data - start));
+    builder.section_records = (uint32_t)count;
+    return finish_section(&builder);
+}
+
+struct slice section_of(const struct record *record)
+{
+    struct batch_builder builder = {0};
+    batch_add(&builder, record, NULL);
+    return finish_section(&builder);
+}

@@ -68,3 +68,12 @@ bool section_is_intact(const struct section *section);
 
 /* Reads the next record, with room for TAGS_MAX in `tags`. False at the end, or if malformed. */
 bool section_next(struct section *section, struct record *record, const char **tags);
+
+/* Passes over the next `count` records, which it must have. */
+void section_skip(struct section *section, uint64_t count);
+
+/* The same, and returns them as a section of their own, which the caller releases. */
+struct slice section_take(struct section *section, uint64_t count);
+
+/* A section of one record, which the caller releases. */
+struct slice section_of(const struct record *record);

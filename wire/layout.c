@@ -104,7 +104,7 @@ bool layout_needs_node(const struct layout *layout, uint32_t node)
     for (uint32_t shard = 0; shard < layout->shards.count; shard++)
         if (layout_column(layout, shard, node) >= 0)
             return true;
-    return layout_node(layout, node)->votes;
+    return layout_node(layout, node)->votes || layout_node(layout, node)->has_pieces;
 }
 
 uint32_t layout_route(const struct layout *layout, uint32_t aggregator)

@@ -59,6 +59,12 @@ static inline const struct node_facts *layout_node(const struct layout *layout, 
     return &layout->nodes.items[node].facts;
 }
 
+static inline bool layout_can_store(const struct layout *layout, uint32_t node)
+{
+    const struct node_facts *facts = layout_node(layout, node);
+    return facts->standing == NODE_ACTIVE && (facts->roles & ROLE_STORAGE);
+}
+
 /* One that a benchmark speaks for has no address. It sends no pulse, and is never missed. */
 static inline bool layout_is_emulated(const struct layout *layout, uint32_t node)
 {
@@ -97,7 +103,7 @@ uint32_t layout_server(const struct layout *layout, uint32_t shard, uint32_t col
 uint32_t layout_count_health(const struct layout *layout, uint32_t shard, enum health health);
 /* Is it open, with f+1 servers that are up and have room? */
 bool layout_is_writable(const struct layout *layout, uint32_t shard);
-/* Does a shard, or a vote, still depend on the node? */
+/* Does a shard, an extent or a vote still depend on the node? */
 bool layout_needs_node(const struct layout *layout, uint32_t node);
 /* The first working aggregator at or above this one, or NO_NODE for the ordering leader. */
 uint32_t layout_route(const struct layout *layout, uint32_t aggregator);

@@ -18,12 +18,30 @@ struct candidates {
 };
 _Static_assert(COPIES_MAX <= VOTERS_MAX + 1, "a shard's servers fit");
 
+/* The target and the next few, of however many there are. */
+static size_t list_stores(const struct link *link, uint32_t nodes[VOTERS_MAX + 1])
+{
+    const struct layout *layout = link->network->layout;
+    size_t total = layout->nodes.count, count = 0;
+    size_t first =
+        link->target < total ? link->target : random_below(&link->network->random, total);
+    for (size_t i = 0; i < total && count <= VOTERS_MAX; i++) {
+        uint32_t node = (uint32_t)((first + i) % total);
+        const struct node_facts *facts = layout_node(layout, node);
+        if ((facts->roles & ROLE_STORAGE) && facts->standing < NODE_LOST)
+            nodes[count++] = node;
+    }
+    return count;
+}
+
 static struct candidates candidates_of(const struct link *link)
 {
     const struct layout *layout = link->network->layout;
     struct candidates candidates = {{link->target}, 1};
     if (link->kind == LINK_TO_VOTERS) {
         candidates.count = layout_voters(layout, candidates.nodes);
+    } else if (link->kind == LINK_TO_STORAGE) {
+        candidates.count = list_stores(link, candidates.nodes);
     } else if (link->kind == LINK_TO_SHARD) {
         candidates.count = layout->copies;
         memcpy(candidates.nodes, layout_shard(layout, link->shard)->servers,
@@ -148,7 +166,7 @@ static void on_message(void *owner, struct connection *connection, const struct 
                        struct slice body)
 {
     struct link *link = owner;
-    if (message->type == MSG_REDIRECT) {
+    if (message->type == MSG_REDIRECT && link->kind != LINK_TO_STORAGE) {
         error_set(&connection->reason, ERROR_UNAVAILABLE, "not the ordering leader");
         link_end(link);
         if (link->kind == LINK_TO_VOTERS && message->redirect.leader != NO_NODE)
@@ -190,7 +208,7 @@ void link_watch(struct link *link, uint64_t quiet)
     if (!connection || connection->state != CONNECTION_OPEN || connection->local ||
         connection->stalled)
         return;
-    if (link->kind == LINK_TO_SHARD && !link->target_was_down && is_down(link, link->target))
+    if (link->kind >= LINK_TO_SHARD && !link->target_was_down && is_down(link, link->target))
         connection_lost(connection, "it is down");
 
     if (!connection->awaits_echo && clock_due(clock, connection->heard_at + quiet))

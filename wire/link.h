@@ -10,7 +10,7 @@
 #define QUIET_BRIEFLY (HEARTBEAT_PERIOD + 10 * MILLISECOND)
 
 /* Whom it dials. The candidates are looked up in the layout at each attempt. */
-enum link_kind { LINK_TO_NODE, LINK_TO_VOTERS, LINK_TO_SHARD };
+enum link_kind { LINK_TO_NODE, LINK_TO_VOTERS, LINK_TO_SHARD, LINK_TO_STORAGE };
 
 struct link {
     struct network *network;

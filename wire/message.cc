@@ -95,7 +95,7 @@ private:
 
     flatbuffers::FlatBufferBuilder &builder;
     bool in_table = false;
-    uoffset_t children[8] = {};
+    uoffset_t children[10] = {};
     size_t written = 0, taken = 0;
 };
 
@@ -227,10 +227,11 @@ FIELDS(Bookmark, msg_bookmark, F(REQUEST, request), F(ACTION, action), F(NAME, n
        F(TOPIC, topic), F(POSITION, position), F(EPOCH, epoch), F(HOLDS, holds))
 FIELDS(CheckClaim, msg_check_claim, F(NAME, name), F(EPOCH, epoch))
 FIELDS(Answer, msg_answer, F(TAIL, tail), F(VERSION, version), F(EPOCH, epoch), F(IDLE, idle),
-       F(POSITION, position))
+       F(POSITION, position), F(ARCHIVED, archived))
 FIELDS(Registry, msg_registry, F(CLAIMS, claims), F(BOOKMARKS, bookmarks), F(NAMES, names),
        F(OUTCOMES, outcomes))
-FIELDS(Pulse, msg_pulse, F(HEALTH, health), F(UNREACHABLE, unreachable))
+FIELDS(Pulse, msg_pulse, F(HEALTH, health), F(UNREACHABLE, unreachable), F(HOT_FROM, hot_from),
+       F(HOT_BYTES, hot_bytes))
 FIELDS(Sync, msg_sync, F(VERSION, version), F(SHARDS, shards))
 FIELDS(Ordered, msg_ordered, F(VERSION, version), F(SLOT, slot), F(TAIL, tail), F(TIME, time),
        F(HEADS, heads), F(RUNS, runs), F(SEGMENTS, segments), F(TRIMS, trims), F(TOPICS, topics),
@@ -251,9 +252,27 @@ FIELDS(Fetch, msg_fetch, F(SHARD, shard), F(POSITION, position), F(MENDS, mends)
 FIELDS(Fetched, msg_fetched, F(SHARD, shard), F(VERSION, version), F(FROM, from), F(MENDS, mends),
        F(RUNS, runs), F(MORE, more), F(LACKS_LAST, lacks_last))
 FIELDS(Subscribe, msg_subscribe, F(REQUEST, request), F(SHARD, shard), F(VERSION, version),
-       F(FROM, from), F(END, end), F(SINCE, since), F(TOPIC, topic), F(POSITIONS, positions))
+       F(FROM, from), F(END, end), F(SINCE, since), F(TOPIC, topic), F(POSITIONS, positions),
+       F(VIEW, view), F(GRAIN, grain), F(ARCHIVED, archived), F(STAYS, stays))
 FIELDS(Delivery, msg_delivery, F(REQUEST, request), F(WATERMARK, watermark), F(TAIL, tail),
        F(TRIMMED, trimmed), F(SECTIONS, sections))
+FIELDS(Assign, msg_assign, F(TASK, task))
+FIELDS(TaskEnd, msg_task_end, F(TASK, task), F(EXTENT, extent), F(TROUBLE, trouble))
+FIELDS(Survey, msg_survey, F(EXTENT, extent), F(POSITION, position), F(FINDING, finding),
+       F(NODE, node), F(AS_OF, as_of))
+FIELDS(Topic, msg_topic, F(REQUEST, request), F(ACTION, action), F(TOPIC, topic), F(AGE, age),
+       F(BYTES, bytes), F(BEFORE, before), F(SOURCES, sources), F(RANGES, ranges))
+FIELDS(Tick, msg_tick, F(TIME, time))
+FIELDS(Inquire, msg_inquire, F(PARTS, parts))
+FIELDS(Archive, msg_archive, F(TAIL, tail), F(VERSION, version), F(TRIMMED, trimmed),
+       F(PARTS, parts), F(FACTS, facts), F(SUMMARY, summary), F(EXTENTS, extents), F(TASKS, tasks),
+       F(DROPS, drops), F(POINTERS, pointers), F(RULES, rules), F(TIMELINE, timeline),
+       F(NAMES, names))
+FIELDS(Upload, msg_upload, F(TASK, task), F(PIECE, piece))
+FIELDS(Pages, msg_pages, F(REQUEST, request))
+FIELDS(PieceEnd, msg_piece_end, F(DIGEST, digest))
+FIELDS(ReadPiece, msg_read_piece, F(REQUEST, request), F(EXTENT, extent), F(PIECE, piece),
+       F(LENGTH, length), F(OFFSET, offset), F(SIZE, size))
 FIELDS(JournalCheckpoint, msg_journal_checkpoint, F(REPLAY_FROM, replay_from), F(END, end),
        F(FILES, files))
 FIELDS(StorageCheckpoint, msg_storage_checkpoint, F(REPLICAS, replicas), F(COUNTS, counts),

@@ -12,7 +12,7 @@
 extern "C" {
 #endif
 
-enum { PROTOCOL_VERSION = 2 };
+enum { PROTOCOL_VERSION = 3 };
 
 /* Adjacent records of one segment, and their place in the log. */
 struct run {
@@ -79,7 +79,6 @@ struct receipt {
 
 struct section_place {
     uint64_t position; /* Of the section's first record. */
-    uint64_t first;    /* Its records below this are trimmed. */
     int64_t time;
 };
 
@@ -102,9 +101,10 @@ struct node_facts {
     uint32_t number;
     uint32_t parent; /* The aggregator above this one, or NO_NODE for the ordering leader. */
     uint8_t roles, standing, health;
-    uint8_t votes;          /* The ordering role asks for this, and the leader grants it. */
-    uint16_t is_bypassed;   /* An aggregator that some of its children cannot reach. */
-    uint16_t is_configured; /* The configuration file has the last word on its address. */
+    uint8_t votes;         /* The ordering role asks for this, and the leader grants it. */
+    uint8_t is_bypassed;   /* An aggregator that some of its children cannot reach. */
+    uint8_t is_configured; /* The configuration file has the last word on its address. */
+    uint16_t has_pieces;   /* Of extents. */
 };
 
 /* A shard has one set of servers for as long as it is open. To change them is to close it. */
@@ -122,6 +122,7 @@ struct layout_shard {
 /* As in struct node_options. Zero means the default. */
 struct tuning {
     uint64_t repair_delay, repair_rate, scrub_rate, scrub_period;
+    uint64_t extent_size, extent_age, archive_delay, archives_on_demand;
 };
 
 /* Owns the next `topics` topics. */
@@ -152,6 +153,8 @@ struct shard_position {
 
 typedef SPAN(const char *) string_span;
 typedef VECTOR(const char *) string_vector;
+
+#include "wire/archive_message.h"
 
 struct msg_empty {
     char unused;
@@ -345,6 +348,7 @@ struct msg_answer {
     uint64_t tail, version;
     uint64_t epoch, idle; /* Of a claim. */
     uint64_t position;    /* Of a bookmark. */
+    uint64_t archived;    /* The first position that is not in the extents. */
 };
 
 /* A listing of bookmarks, or part of a snapshot. The names are each claim's with its topics, then
@@ -359,7 +363,8 @@ struct msg_registry {
 /* A node's heartbeat to the ordering leader. */
 struct msg_pulse {
     uint32_t health;
-    SPAN(uint32_t) unreachable; /* Its peers and aggregators that do not answer it. */
+    SPAN(uint32_t) unreachable;   /* Its peers and aggregators that do not answer it. */
+    uint64_t hot_from, hot_bytes; /* What its journal holds from the first position not archived. */
 };
 
 /* Asks for the catalogue: these shards' segments and later runs, and trims after `version`. */
@@ -368,7 +373,8 @@ struct msg_sync {
     SPAN(struct shard_offset) shards;
 };
 
-/* What was ordered. Segments and trims come only in the answer to a sync, and in snapshots. */
+/* What was ordered. Segments and trims come only in snapshots and the answer to a sync, whose
+ * body is an Archive message if that has news. */
 struct msg_ordered {
     uint64_t version; /* The slot of the last change to segments, trims or the layout. */
     uint64_t slot;    /* The last that the leader had applied, if this came down the tree. */
@@ -462,14 +468,20 @@ struct msg_subscribe {
     int64_t since;
     const char *topic;        /* Empty for all. */
     SPAN(uint64_t) positions; /* Ascending, or none for all. */
+    uint32_t view;
+    /* If not 0, each section holds a struct counted as its one record, and none of the data. A
+     * topic's whole share of an extent may be one tally, if it is of at most this many bytes. */
+    uint64_t grain;
+    bool archived; /* From the extents, and not a shard. */
+    bool stays;    /* Do not redirect it to the node that has them. */
 };
 
-/* The body holds the sections. */
+/* The body holds the sections, cut down to the records that the reader may have. */
 struct msg_delivery {
     uint64_t request;
     uint64_t watermark; /* The shard has nothing more for the reader below this. */
     uint64_t tail;      /* As the server last heard. */
-    uint64_t trimmed;   /* The highest trim point of any topic: no hole lies above it. */
+    uint64_t trimmed;   /* Where the highest trim or drop ends: no hole lies above it. */
     SPAN(struct section_place) sections;
 };
 
@@ -534,6 +546,17 @@ struct msg_storage_checkpoint {
     X(MSG_FETCHED, Fetched, msg_fetched, fetched)                                                  \
     X(MSG_SUBSCRIBE, Subscribe, msg_subscribe, subscribe)                                          \
     X(MSG_DELIVERY, Delivery, msg_delivery, delivery)                                              \
+    X(MSG_ASSIGN, Assign, msg_assign, assign)                                                      \
+    X(MSG_TASK_END, TaskEnd, msg_task_end, task_end)                                               \
+    X(MSG_SURVEY, Survey, msg_survey, survey)                                                      \
+    X(MSG_TOPIC, Topic, msg_topic, topic)                                                          \
+    X(MSG_TICK, Tick, msg_tick, tick)                                                              \
+    X(MSG_INQUIRE, Inquire, msg_inquire, inquire)                                                  \
+    X(MSG_ARCHIVE, Archive, msg_archive, archive)                                                  \
+    X(MSG_UPLOAD, Upload, msg_upload, upload)                                                      \
+    X(MSG_PAGES, Pages, msg_pages, pages)                                                          \
+    X(MSG_PIECE_END, PieceEnd, msg_piece_end, piece_end)                                           \
+    X(MSG_READ_PIECE, ReadPiece, msg_read_piece, read_piece)                                       \
     X(MSG_JOURNAL_CHECKPOINT, JournalCheckpoint, msg_journal_checkpoint, journal_checkpoint)       \
     X(MSG_STORAGE_CHECKPOINT, StorageCheckpoint, msg_storage_checkpoint, storage_checkpoint)
 

@@ -25,6 +25,10 @@ bool topic_is_writable(const char *topic, struct error *error)
     static const char *const reserved[] = {"$", "events/", "accounts/", "geo/"};
     if (!name_is_valid("topic", topic, error))
         return false;
+    if (topic_is_snapshot(topic))
+        return FAIL(error, ERROR_INVALID,
+                    "topics that start with \"%s\" are snapshots, which are read-only",
+                    SNAPSHOT_PREFIX);
     for (size_t i = 0; i < LENGTH(reserved); i++)
         if (strncmp(topic, reserved[i], strlen(reserved[i])) == 0)
             return FAIL(error, ERROR_INVALID, "topics that start with \"%s\" are reserved",
@@ -99,4 +103,56 @@ bool record_is_within_limits(const struct record *record, struct error *error)
         if (!name_is_valid("tag", record->tags[i], error))
             return false;
     return true;
+}
+
+static bool is_topic_or_snapshot(const char *topic, struct error *error)
+{
+    return name_is_valid("topic", topic, error) &&
+           (topic_is_snapshot(topic) || topic_is_writable(topic, error));
+}
+
+static bool snapshot_is_valid(const struct msg_topic *command, struct error *error)
+{
+    if (!name_is_valid("snapshot's name", command->topic, error))
+        return false;
+    if (!topic_is_snapshot(command->topic) || !command->topic[strlen(SNAPSHOT_PREFIX)])
+        return FAIL(error, ERROR_INVALID, "a snapshot's name is such as \"%smonday\"",
+                    SNAPSHOT_PREFIX);
+    if (command->sources.count == 0 || command->sources.count > SNAPSHOT_SOURCES_MAX)
+        return FAIL(error, ERROR_INVALID, "a snapshot is of 1 to %d topics, not %zu",
+                    SNAPSHOT_SOURCES_MAX, command->sources.count);
+    vector_each (source, &command->sources)
+        if (!is_topic_or_snapshot(*source, error))
+            return false;
+    return true;
+}
+
+static bool ranges_are_valid(const struct msg_topic *command, struct error *error)
+{
+    if (command->ranges.count == 0 || command->ranges.count > DROP_RANGES_MAX)
+        return FAIL(error, ERROR_INVALID, "a drop takes 1 to %d ranges, not %zu", DROP_RANGES_MAX,
+                    command->ranges.count);
+    vector_each (range, &command->ranges)
+        if (range->first == 0 || range->first >= range->end)
+            return FAIL(error, ERROR_INVALID,
+                        "a range starts at position 1 or later, and ends after it starts");
+    return true;
+}
+
+bool topic_command_is_valid(const struct msg_topic *command, struct error *error)
+{
+    switch (command->action) {
+    case TOPIC_RETAIN:
+    case TOPIC_SHRINK:
+        return topic_is_writable(command->topic, error);
+    case TOPIC_DELETE:
+        return is_topic_or_snapshot(command->topic, error);
+    case TOPIC_SNAPSHOT:
+        return snapshot_is_valid(command, error);
+    case TOPIC_DROP:
+        return topic_is_writable(command->topic, error) && ranges_are_valid(command, error);
+    default:
+        return command->action == TOPIC_ARCHIVE ||
+               FAIL(error, ERROR_INVALID, "there is no such action");
+    }
 }

@@ -43,3 +43,13 @@ static inline bool topic_is_system(const char *topic)
 {
     return topic[0] == '$';
 }
+
+#define SNAPSHOT_PREFIX "snapshots/"
+
+static inline bool topic_is_snapshot(const char *topic)
+{
+    return strncmp(topic, SNAPSHOT_PREFIX, strlen(SNAPSHOT_PREFIX)) == 0;
+}
+
+/* Checks the names, counts and ranges. */
+bool topic_command_is_valid(const struct msg_topic *command, struct error *error);

@@ -28,6 +28,8 @@ enum service {
     SERVICE_REPLICATION,
     SERVICE_SESSION,
     SERVICE_READ,
+    SERVICE_UPLOAD,
+    SERVICE_PIECES,
 };
 
 struct connection;

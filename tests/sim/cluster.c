@@ -33,6 +33,8 @@ static void make_layout(struct world *world)
 
     bool roles_are_apart = world_one_in(world, 4), has_domains = world_one_in(world, 5);
     uint32_t servers = 2 * f + 1 + (uint32_t)world_below(world, 3);
+    if (f == 1 && !has_domains && world_one_in(world, 8))
+        servers = world_one_in(world, 5) ? PIECES_MAX : 6;
     for (uint32_t i = 0; i < servers; i++)
         add_node(layout, has_domains ? domains[world_below(world, LENGTH(domains))] : "",
                  ROLE_STORAGE | (!roles_are_apart && i <= 2 * f ? ROLE_ORDERING : 0));
@@ -68,6 +70,17 @@ static struct node_options make_options(const struct cluster *cluster)
     storage->repair_rate = 256 * KIB << world_below(world, 6);
     storage->scrub_rate = 8 * MIB;
     storage->scrub_period = cluster->scrub_period;
+    storage->archive_delay = cluster->archive.delay;
+    storage->lag_bytes = 4 * cluster->archive.extent_bytes;
+    storage->extents = (struct extent_options){.chapter_bytes = 2 * KIB << world_below(world, 5),
+                                               .strip_bytes = 256 << world_below(world, 5),
+                                               .cell_bytes = PAGE_BYTES << world_below(world, 3),
+                                               .spare_bytes = 4 * storage->reserve_bytes,
+                                               .repair_rate = storage->repair_rate,
+                                               .scrub_rate = storage->scrub_rate,
+                                               .scrub_period = cluster->scrub_period,
+                                               .settle_time = cluster->archive.delay};
+    options.archive = cluster->archive;
     return options;
 }
 
@@ -87,6 +100,10 @@ void cluster_found(struct cluster *cluster, struct world *world, bool scrubs)
     cluster->world = world;
     cluster->repair_delay = 200 * MILLISECOND << world_below(world, 6);
     cluster->scrub_period = scrubs ? 3 * SECOND : 3600 * SECOND;
+    cluster->archive = (struct archive_options){.extent_bytes = 16 * KIB << world_below(world, 5),
+                                                .extent_age = SECOND << world_below(world, 6),
+                                                .delay = 50 * MILLISECOND << world_below(world, 6),
+                                                .is_on_demand = world_one_in(world, 2)};
     make_layout(world);
     for (uint32_t id = 0; id < world->genesis.nodes.count; id++)
         machine_format(cluster_add_machine(cluster), &world->genesis, id);

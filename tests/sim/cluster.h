@@ -3,13 +3,14 @@
 
 #include "tests/sim/machine.h"
 
-enum { MACHINES_MAX = 18 };
+enum { MACHINES_MAX = 26 };
 
 struct cluster {
     struct world *world;
     struct machine machines[MACHINES_MAX]; /* A machine's address is its index. */
     size_t count;
     uint64_t repair_delay, scrub_period;
+    struct archive_options archive;
 };
 
 /* Makes up a layout, leaves it in the world as the first, and starts its nodes. */

@@ -351,3 +351,9 @@ struct fake_file *fake_disk_file(struct fake_disk *disk, const char *name)
     int file = look_up(&disk->names, name);
     return file < 0 ? NULL : &disk->files.items[file];
 }
+
+uint64_t fake_disk_durable_size(const struct fake_disk *disk, const char *name)
+{
+    int file = look_up(&disk->durable_names, name);
+    return file < 0 || look_up(&disk->names, name) < 0 ? 0 : synced_size(&disk->files.items[file]);
+}

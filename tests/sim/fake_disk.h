@@ -50,5 +50,8 @@ bool fake_disk_rot(struct fake_disk *disk, struct random *random, const char *pr
 /* Would these bytes survive any power cut? */
 bool fake_disk_has_durably(const struct fake_disk *disk, struct slice bytes);
 
+/* How much of the file would, under that name. */
+uint64_t fake_disk_durable_size(const struct fake_disk *disk, const char *name);
+
 /* NULL if there is no such file. */
 struct fake_file *fake_disk_file(struct fake_disk *disk, const char *name);

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "extent_server/server.h"
 #include "paxos/voter.h"
 #include "storage_server/server.h"
 
@@ -87,6 +88,7 @@ static const struct {
     {"mended", SAW_MENDED},
     {"nearly full", SAW_DISK_FULL},
     {"has room again", SAW_ROOM_AGAIN},
+    {"its node has restarted", SAW_TASK_FORSAKEN},
 };
 
 __attribute__((format(printf, 2, 3))) static void note(struct host *host, const char *format, ...)
@@ -151,6 +153,15 @@ void machine_format(struct machine *machine, const struct layout *layout, uint32
             error.message);
 }
 
+static void advance_and_inspect(void *node)
+{
+    struct machine *machine = CONTAINER_OF(node, struct machine, node);
+    struct world *world = machine->actor.world;
+    machine->advance(node);
+    if (world->inspect)
+        world->inspect(world->inspector, node);
+}
+
 static bool boot(struct machine *machine, struct error *error)
 {
     machine->host = (struct host){.disk = &machine->disk.disk,
@@ -161,7 +172,10 @@ static bool boot(struct machine *machine, struct error *error)
     if (!member_load_layout(machine->host.disk, &machine->actor.layout, error))
         return false;
     actor_boot(&machine->actor, &machine->host.network, machine->id);
-    return node_open(&machine->node, &machine->host, &machine->options, error);
+    bool ok = node_open(&machine->node, &machine->host, &machine->options, error);
+    machine->advance = machine->host.network.advance;
+    machine->host.network.advance = advance_and_inspect;
+    return ok;
 }
 
 void machine_start(struct machine *machine)
@@ -223,13 +237,16 @@ void machine_rot(struct machine *machine)
     static const char *const metadata[] = {"paxos", "paxos", "storage.checkpoint", "layout"};
     struct world *world = machine->actor.world;
     bool is_metadata = !machine->has_rotten_metadata && world_one_in(world, 3);
-    const char *prefix = is_metadata ? metadata[world_below(world, LENGTH(metadata))] : "storage-";
+    const char *prefix = is_metadata              ? metadata[world_below(world, LENGTH(metadata))]
+                         : world_one_in(world, 2) ? "storage-"
+                                                  : "extent-";
     if (!fake_disk_rot(&machine->disk, &world->random, prefix))
         return;
     world_trace(world, "a bit flips in node %u's %s", machine->id, prefix);
     world->milestones[is_metadata ? SAW_METADATA_ROT : SAW_ROT]++;
     machine->has_rotten_metadata |= is_metadata;
-    machine->flips += !is_metadata;
+    machine->flips += !is_metadata && *prefix == 's';
+    machine->has_rotten_piece |= !is_metadata && *prefix == 'e';
     machine->was_harmed = true;
 }
 
@@ -255,7 +272,10 @@ bool machine_is_sound(const struct machine *machine)
     vector_each (replica, &storage->replicas)
         if ((*replica)->column >= 0 && (*replica)->wounds > 0)
             return false;
-    return machine->flips == 0 || storage->scrubber.passes >= 2;
+    const struct extent_server *extents = storage->extents;
+    return (machine->flips == 0 || storage->scrubber.passes >= 2) &&
+           extents->shelf.wounds.count == 0 &&
+           (!machine->has_rotten_piece || extents->scrubber.passes >= 2);
 }
 
 void machine_free(struct machine *machine)

@@ -17,7 +17,7 @@ struct machine {
     bool is_blank;   /* Its disk holds no node. */
     bool is_retired; /* Its node has been removed. */
     bool was_harmed; /* Its disk has rotted or been lost. */
-    bool has_rotten_metadata;
+    bool has_rotten_metadata, has_rotten_piece;
     unsigned flips;
     struct node_options options;
     struct fake_disk disk;
@@ -26,6 +26,7 @@ struct machine {
 
     struct host host;
     struct node node;
+    void (*advance)(void *node);
     uint64_t life; /* Counts its stops, so that an earlier life's events are ignored. */
     struct machine_lane lanes[LANE_COUNT];
 };

@@ -20,6 +20,27 @@
     X(COMMIT)                                                                                      \
     X(COMMIT_REFUSED)                                                                              \
     X(TAKEOVER)                                                                                    \
+    X(DROP)                                                                                        \
+    X(DROP_REFUSED)                                                                                \
+    X(SNAPSHOT_READ)                                                                               \
+    X(SHARE_COUNTED)                                                                               \
+    X(EXPIRED)                                                                                     \
+    X(SHRUNK)                                                                                      \
+    /* The stream layer */                                                                         \
+    X(ARCHIVING)                                                                                   \
+    X(REWRITING)                                                                                   \
+    X(CODING)                                                                                      \
+    X(REPAIRING)                                                                                   \
+    X(REED_SOLOMON)                                                                                \
+    X(LRC)                                                                                         \
+    X(EXTENT_DEAD)                                                                                 \
+    X(EXTENT_SPARSE)                                                                               \
+    X(PIECE_DAMAGED)                                                                               \
+    X(TASK_ABANDONED)                                                                              \
+    X(TASK_FORSAKEN)                                                                               \
+    X(OUTCOME_REPEATED)                                                                            \
+    X(SENT_TO_EXTENTS)                                                                             \
+    X(REDIRECTED)                                                                                  \
     /* Faults */                                                                                   \
     X(CRASH)                                                                                       \
     X(POWER_CUT)                                                                                   \

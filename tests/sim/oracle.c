@@ -53,6 +53,20 @@ uint64_t trim_point_for(const struct trim_points *points, size_t topic)
     return MAX(points->before[topic], points->before[ALL_TOPICS]);
 }
 
+static bool is_dropped(const struct oracle *oracle, size_t drops, size_t topic, uint64_t position)
+{
+    for (const struct topic_range *drop = oracle->drops.items; drops-- > 0; drop++)
+        if (drop->topic == topic && drop->range.first <= position && position < drop->range.end)
+            return true;
+    return false;
+}
+
+static bool may_be_deleted(const struct oracle *oracle, size_t topic, uint64_t position)
+{
+    return position < trim_point_for(&oracle->requested, topic) ||
+           is_dropped(oracle, oracle->drops.count, topic, position);
+}
+
 static void place(struct append *append, uint64_t position)
 {
     struct oracle *oracle = append->oracle;
@@ -76,7 +90,8 @@ static void check_durable(const struct append *append)
 {
     const struct oracle *oracle = append->oracle;
     const struct layout *layout = &oracle->world->genesis;
-    if (append->position < trim_point_for(&oracle->requested, topic_of(append, 0)))
+    if (append->position < oracle->archived ||
+        may_be_deleted(oracle, topic_of(append, 0), append->position))
         return;
     uint64_t noise = noise_of(append, 0);
     uint32_t copies = 0;
@@ -141,8 +156,10 @@ void oracle_on_record(struct oracle *oracle, const cutlog_record *record, const 
             "position %" PRIu64 " is not what was appended", record->position);
     REQUIRE(world, matches(query, record), "position %" PRIu64 " was not asked for",
             record->position);
-    REQUIRE(world, record->position >= trim_point_for(known, topic_of(append, stamp.index)),
-            "position %" PRIu64 " was read after it was trimmed", record->position);
+    REQUIRE(world,
+            record->position >= trim_point_for(known, topic_of(append, stamp.index)) &&
+                !is_dropped(oracle, known->drops, topic_of(append, stamp.index), record->position),
+            "position %" PRIu64 " was read after it was deleted", record->position);
     REQUIRE(world, !append->time || append->time == record->time,
             "position %" PRIu64 " has two times", record->position);
     REQUIRE(world,
@@ -185,7 +202,7 @@ static void check_skip(const struct oracle *oracle, const struct skip *skip)
         bool may_be_trimmed = false;
         for (size_t topic = 0; topic < TOPIC_COUNT; topic++)
             if (!append || topic == topic_of(append, position - append->position))
-                may_be_trimmed |= position < trim_point_for(&oracle->requested, topic);
+                may_be_trimmed |= may_be_deleted(oracle, topic, position);
         REQUIRE(oracle->world, may_be_trimmed || (append && !skip->was_told),
                 "position %" PRIu64 " is lost", position);
         if (!append || skip->was_told)
@@ -195,7 +212,10 @@ static void check_skip(const struct oracle *oracle, const struct skip *skip)
         record.time = append->time;
         /* A read from a time starts at the first record of that time that is left. */
         REQUIRE(oracle->world,
-                !matches(&skip->query, &record) || (skip->query.since && may_be_trimmed),
+                !matches(&skip->query, &record) || (skip->query.since && may_be_trimmed) ||
+                    (skip->query.topic &&
+                     is_dropped(oracle, oracle->drops.count,
+                                topic_of(append, position - append->position), position)),
                 "a reader skipped position %" PRIu64, position);
     }
 }
@@ -236,4 +256,5 @@ void oracle_free(struct oracle *oracle)
     vector_free(&oracle->log);
     vector_free(&oracle->skips);
     vector_free(&oracle->tenures);
+    vector_free(&oracle->drops);
 }

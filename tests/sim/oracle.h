@@ -37,6 +37,12 @@ struct skip {
 /* For each topic, and the whole log, the position below which it is trimmed. */
 struct trim_points {
     uint64_t before[TOPIC_COUNT + 1];
+    size_t drops; /* How many of the oracle's have been made. */
+};
+
+struct topic_range {
+    size_t topic;
+    struct range range;
 };
 
 /* A takeover of the one claim. */
@@ -57,6 +63,9 @@ struct oracle {
     VECTOR(struct skip) skips;
     uint64_t acknowledged, unsettled;
     struct trim_points requested, confirmed;
+    VECTOR(struct topic_range) drops;            /* The last may yet be refused. */
+    struct limits limits[TOPIC_COUNT];           /* The one rule that each has ever had. */
+    uint64_t version, archive_version, archived; /* Of the newest catalogue. */
     VECTOR(struct tenure) tenures;
     struct consumer_history consumer;
     bool appends_may_fail, disks_may_fill, clocks_are_checked;

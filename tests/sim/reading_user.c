@@ -71,6 +71,7 @@ static void start_reading(struct reading_user *user)
     struct msg_answer now = user->question.answer;
     REQUIRE(world, now.tail >= user->acknowledged_before, "a stale tail: %" PRIu64, now.tail);
     user->plan = (struct reader_plan){.end = now.tail + 1, .version = now.version};
+    user->plan.archived = world_one_in(world, 2) ? now.archived : 0;
     user->leave_at = NEVER;
     user->positions.count = user->positions_read = 0;
     if (!user->is_auditor && now.tail > 0 && world_one_in(world, 4))

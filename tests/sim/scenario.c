@@ -1,6 +1,6 @@
 /* One run:
  *
- *   1. Users work, and an operator reconfigures, while faults strike.
+ *   1. Users work, an operator reconfigures, and the log is archived, while faults strike.
  *   2. The faults stop. Every call must end, every copy be restored, and new appends be stored.
  *   3. Sometimes one partition comes to stay. Appends must go on, and the cluster come to rest.
  *   4. Every machine loses power at once, and f of them never return.
@@ -8,6 +8,7 @@
 #include "tests/sim/scenario.h"
 
 #include "tests/sim/faults.h"
+#include "tests/sim/inspector.h"
 #include "tests/sim/users.h"
 #include "tests/sim/wires.h"
 
@@ -22,6 +23,7 @@ struct scenario {
     struct writing_user writers[WRITERS];
     struct reading_user readers[READERS], auditor;
     struct consuming_user members[MEMBERS];
+    struct curating_user curator;
     struct operating_user admin;
 };
 
@@ -39,6 +41,11 @@ static bool reads_are_over(struct scenario *scenario)
         if (scenario->readers[i].doing != RESTING)
             return false;
     return true;
+}
+
+static bool curator_is_done(struct scenario *scenario)
+{
+    return scenario->curator.is_done;
 }
 
 static bool consumer_has_caught_up(struct scenario *scenario)
@@ -71,6 +78,7 @@ static bool repairs_are_done(struct scenario *scenario)
             return false;
     const struct machine *leader = cluster_leader(cluster);
     return leader && layout_is_at_rest(&leader->actor.layout) &&
+           archive_is_at_rest(&scenario->oracle, leader) &&
            !(scenario->admin.is_asking && scenario->admin.question.message.type == MSG_CHANGE);
 }
 
@@ -116,6 +124,8 @@ static void set_up(struct scenario *scenario)
     faults_choose(&scenario->faults, world);
     cluster_found(&scenario->cluster, world, faults_include(&scenario->faults, ROT));
     scenario->oracle = (struct oracle){.world = world, .cluster = &scenario->cluster};
+    world->inspect = inspect;
+    world->inspector = &scenario->oracle;
 }
 
 static void hire_writers(struct scenario *scenario)
@@ -132,7 +142,11 @@ static void work_under_faults(struct scenario *scenario)
     uint64_t duration = SECOND + world_below(world, 8 * SECOND);
     bool trims = world_one_in(world, 2), is_impatient = world_one_in(world, 4);
     bool has_consumer = world_one_in(world, 3);
-    oracle->appends_may_fail = trims || is_impatient;
+    bool has_curator = world_one_in(world, 3);
+    oracle->appends_may_fail =
+        trims || is_impatient || has_curator || !scenario->cluster.archive.is_on_demand;
+    if (has_curator)
+        curating_user_init(&scenario->curator, oracle);
     oracle->disks_may_fill = faults_include(&scenario->faults, FULL_DISK);
     oracle->clocks_are_checked = world->genesis.failures > 0;
     for (uint32_t i = 0; i < WRITERS; i++) {
@@ -165,6 +179,8 @@ static void recover(struct scenario *scenario)
         scenario->readers[i].is_retired = true;
     await(scenario, appends_are_settled, "with no faults, the appends");
     await(scenario, reads_are_over, "with no faults, the reads");
+    curating_user_retire(&scenario->curator);
+    await(scenario, curator_is_done, "with no faults, the curator's work");
     await(scenario, consumer_has_caught_up, "with no faults, the consumer's lag");
     for (size_t i = 0; i < MEMBERS; i++)
         consuming_user_free(&scenario->members[i]);
@@ -252,6 +268,8 @@ static void audit_after_disaster(struct scenario *scenario)
     operating_user_free(&scenario->admin);
     reading_user_init(&scenario->auditor, &scenario->oracle, false, true);
     await(scenario, audit_is_over, "the read of the whole log");
+    curating_user_retire(&scenario->curator);
+    await(scenario, curator_is_done, "the last read of the snapshot");
     oracle_check_history(&scenario->oracle, scenario->auditor.plan.end - 1);
 }
 
@@ -263,6 +281,7 @@ static void tear_down(struct scenario *scenario)
     for (size_t i = 0; i < READERS; i++)
         reading_user_free(&scenario->readers[i]);
     reading_user_free(&scenario->auditor);
+    curating_user_free(&scenario->curator);
     cluster_free(&scenario->cluster);
     oracle_free(&scenario->oracle);
     wires_free(world);

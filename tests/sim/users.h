@@ -75,6 +75,33 @@ void consuming_user_init(struct consuming_user *user, struct oracle *oracle);
 /* Takes one that was never started, too. */
 void consuming_user_free(struct consuming_user *user);
 
+struct curating_user {
+    struct actor actor;
+    struct network network;
+    struct oracle *oracle;
+    struct control control;
+    struct reader reader;
+
+    enum { CURATOR_RESTING, CURATOR_ASKING, CURATOR_READING } doing;
+    uint64_t rest_until;
+    bool is_retired, owes_read, is_done;
+    struct question question;
+    struct range range;
+    bool has_rule[TOPIC_COUNT];
+
+    bool has_snapshot;
+    size_t topic;
+    uint64_t size; /* UINT64_MAX until it has been read. */
+    uint64_t next, seen;
+};
+
+void curating_user_init(struct curating_user *user, struct oracle *oracle);
+
+/* These take one that was never started, too. It lifts its rules, reads its snapshot once more,
+ * and is then done. */
+void curating_user_retire(struct curating_user *user);
+void curating_user_free(struct curating_user *user);
+
 struct operating_user {
     struct actor actor;
     struct network network;

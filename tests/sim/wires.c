@@ -11,7 +11,7 @@ struct wire {
     byte_vector incoming;
     size_t arrived;    /* How much of that can be read. */
     uint64_t quiet_at; /* When the last thing sent to this end arrives. */
-    bool is_deaf, has_ended, is_blocked;
+    bool is_deaf, has_ended, is_blocked, is_for_reading;
     struct inbox spy; /* Sees the messages sent from this end, for the trace and the milestones. */
 };
 
@@ -33,6 +33,15 @@ static void observe(struct wire *from, const struct message *message)
     world->milestones[SAW_RESOLVED] +=
         message->type == MSG_RESOLVED && message->resolved.receipts.count > 0;
     world->milestones[SAW_RELAYED] += message->type == MSG_SESSION_CLOSED;
+    world->milestones[SAW_SENT_TO_EXTENTS] +=
+        message->type == MSG_FAILURE && message->failure.code == ERROR_ARCHIVED;
+    world->milestones[SAW_REDIRECTED] += message->type == MSG_REDIRECT && from->is_for_reading;
+    from->other->is_for_reading |= message->type == MSG_SUBSCRIBE;
+    if (message->type == MSG_TASK_END) {
+        world->milestones[SAW_TASK_ABANDONED] += message->task_end.extent.count == 0;
+        world->milestones[SAW_OUTCOME_REPEATED] += message->task_end.task == from->actor->last_task;
+        from->actor->last_task = message->task_end.task;
+    }
     world->milestones[SAW_FETCHED] += message->type == MSG_FETCHED;
 }
 

@@ -7,7 +7,7 @@
 #include "wire/network.h"
 
 #define WALL_AT_START (1900000000 * (int64_t)SECOND)
-enum { ACTORS_MAX = 32 };
+enum { ACTORS_MAX = 40 };
 
 struct event {
     uint64_t at, order;
@@ -16,6 +16,7 @@ struct event {
     uint64_t detail;
 };
 
+struct node;
 struct wire;
 
 /* A node or a client. */
@@ -28,7 +29,8 @@ struct actor {
     size_t number;
     struct layout layout;
     uint64_t paused_until;
-    uint64_t promised; /* The highest ballot that it has been seen to promise. */
+    uint64_t promised;  /* The highest ballot that it has been seen to promise. */
+    uint64_t last_task; /* Whose end it has been seen to report. */
     int64_t clock_skew;
     uint64_t timer_at;
 };
@@ -41,6 +43,9 @@ struct world {
     uint64_t event_count;
     uint32_t digest; /* Of every byte that crossed the network, and when. */
     uint64_t milestones[MILESTONE_COUNT];
+
+    void (*inspect)(void *inspector, const struct node *node);
+    void *inspector;
 
     struct layout genesis; /* What a new client knows. */
     VECTOR(struct actor *) actors;

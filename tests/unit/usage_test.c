@@ -19,14 +19,14 @@ TEST(a_file_goes_once_each_topic_in_it_is_trimmed)
     usage_note(&usage, "bench", (struct file_use){10, 20, 2});
 
     trim(&trims, "bench", 29);
-    assert_false(usage_release(&usage, &trims, 2, &held));
+    assert_false(usage_release(&usage, &trims, 1, 2, &held));
     trim(&trims, "bench", 30);
-    assert_false(usage_release(&usage, &trims, 1, &held));
-    assert_true(usage_release(&usage, &trims, 2, &held));
+    assert_false(usage_release(&usage, &trims, 1, 1, &held));
+    assert_true(usage_release(&usage, &trims, 1, 2, &held));
     assert_int_equal(held.first, 10);
     assert_int_equal(held.end, 30);
     trim(&trims, "", 2);
-    assert_true(usage_release(&usage, &trims, 1, &held));
+    assert_true(usage_release(&usage, &trims, 1, 1, &held));
     usage_free(&usage);
     trims_free(&trims);
 }
@@ -45,9 +45,9 @@ TEST(a_file_with_too_many_topics_to_name_waits_for_the_whole_log)
     }
     assert_int_equal(usage.uses.count, 1);
     trim(&trims, "", 1000);
-    assert_false(usage_release(&usage, &trims, 1, &held));
+    assert_false(usage_release(&usage, &trims, 1, 1, &held));
     trim(&trims, "", 1001);
-    assert_true(usage_release(&usage, &trims, 1, &held));
+    assert_true(usage_release(&usage, &trims, 1, 1, &held));
     usage_free(&usage);
     trims_free(&trims);
 }

@@ -1,0 +1,100 @@
+#include "storage_server/delivery.h"
+
+/* With the largest section after that, it still fits in a frame. */
+#define FULL_FROM (12 * MIB)
+
+static void push(struct delivery *delivery, struct section_place place, struct slice section)
+{
+    vector_push(&delivery->places, place);
+    vector_push(&delivery->sections, section);
+    delivery->bytes += sizeof place + section.size;
+}
+
+static void push_tally(struct delivery *delivery, const char *topic, struct topic_tally tally,
+                       uint64_t position, bool is_archived, bool is_share)
+{
+    struct counted counted = {tally, is_archived, is_share};
+    vector_push(&delivery->made, section_of(&(struct record){topic, &counted, sizeof counted}));
+    push(delivery, (struct section_place){position, tally.newest}, vector_last(&delivery->made));
+}
+
+static bool is_wanted(const struct query *query, const char *topic)
+{
+    return !*query->topic || strcmp(query->topic, topic) == 0;
+}
+
+static void add_section(struct delivery *delivery, struct placed_section placed, bool is_archived)
+{
+    const struct query *query = delivery->query;
+    struct section *rest = &placed.section;
+    uint64_t at = placed.place.position;
+    if (!is_wanted(query, rest->topic) || placed.place.time < query->since)
+        return;
+    struct range wanted = query_within(query, (struct range){at, at + rest->records});
+    while (wanted.first < MIN(wanted.end, delivery->end)) {
+        struct range left = trims_next_left(delivery->trims, rest->topic, wanted, query->view);
+        struct section part = {rest->topic, (uint32_t)(left.end - left.first), rest->whole};
+        struct section_place place = {left.first, placed.place.time};
+        if (part.records == 0)
+            return;
+        if (part.records < rest->records) {
+            section_skip(rest, left.first - at);
+            part.whole = section_take(rest, part.records);
+            vector_push(&delivery->made, part.whole);
+        }
+        if (query->grain)
+            push_tally(delivery, part.topic, tally_of(&part, place), left.first, is_archived,
+                       false);
+        else
+            push(delivery, place, part.whole);
+        wanted.first = at = left.end;
+        if (delivery->bytes >= FULL_FROM)
+            delivery->end = MIN(delivery->end, left.end);
+    }
+}
+
+/* A shared section keeps its whole batch in memory, so a small part of one is copied instead. */
+static void unshare_if_sparse(struct delivery *delivery, size_t first, struct slice batch,
+                              size_t size)
+{
+    for (size_t i = first; size < batch.size / 2 && i < delivery->sections.count; i++)
+        if (delivery->sections.items[i].owner == batch.owner)
+            delivery->sections.items[i].owner = NULL;
+}
+
+void delivery_add_batch(struct delivery *delivery, struct slice batch, const struct run *run)
+{
+    size_t sections_before = delivery->sections.count, bytes_before = delivery->bytes;
+    struct placed_section placed = {{run->position, run->time}};
+    for (struct slice rest = batch_sections(batch);
+         placed.place.position < delivery->end && section_split(&rest, &placed.section);
+         placed.place.position += placed.section.records)
+        add_section(delivery, placed, false);
+    unshare_if_sparse(delivery, sections_before, batch, delivery->bytes - bytes_before);
+}
+
+void delivery_add_passage(struct delivery *delivery, const struct passage *passage)
+{
+    const struct query *query = delivery->query;
+    if (passage->load)
+        vector_each (placed, &passage->load->sections)
+            add_section(delivery, *placed, true);
+
+    struct topic_share share;
+    const char *topic;
+    for (struct slice rest = passage->shares; strip_next_share(&rest, &share, &topic);) {
+        struct range wanted = query_within(query, share.tally.range);
+        if (is_wanted(query, topic) &&
+            trims_next_left(delivery->trims, topic, wanted, query->view).first < wanted.end)
+            push_tally(delivery, topic, share.tally, passage->range.first, true, true);
+    }
+}
+
+void delivery_free(struct delivery *delivery)
+{
+    vector_each (section, &delivery->made)
+        slice_release(section);
+    vector_free(&delivery->made);
+    vector_free(&delivery->sections);
+    vector_free(&delivery->places);
+}

@@ -23,7 +23,9 @@ extern const struct command dev_command, init_command, serve_command, append_com
     trim_command, status_command, node_add_command, node_replace_command, node_drain_command,
     node_remove_command, node_promote_command, node_demote_command, shard_add_command,
     shard_finalize_command, shard_list_command, consumer_list_command, consumer_seek_command,
-    consumer_release_command, consumer_delete_command, bench_append_command, bench_cuts_command,
+    consumer_release_command, consumer_delete_command, topic_list_command, topic_info_command,
+    topic_set_command, topic_archive_command, topic_snapshot_command, topic_delete_command,
+    topic_drop_command, extent_list_command, bench_append_command, bench_cuts_command,
     bench_failover_command;
 
 /* The one that is running. */

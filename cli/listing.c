@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "cli/units.h"
+
 static uint32_t number_at(const struct layout *layout, uint32_t shard, uint32_t column)
 {
     return layout_node(layout, layout_server(layout, shard, column))->number;
@@ -125,12 +127,7 @@ static const char *yes_or_no(bool value)
     return value ? "yes" : "no";
 }
 
-struct printable {
-    char text[NAME_BYTES_MAX + 1];
-};
-
-/* A name must not break the table's lines, or speak to the terminal. */
-static struct printable printable(const char *name)
+struct printable printable(const char *name)
 {
     struct printable copy;
     snprintf(copy.text, sizeof copy.text, "%s", name);
@@ -148,4 +145,27 @@ void print_bookmark_table(const cutlog_bookmark *bookmarks, size_t count, uint64
                printable(each->name).text, kind_of(each), each->position, lag_of(each, tail),
                each->is_consumer ? yes_or_no(each->is_active) : "-", yes_or_no(each->holds),
                printable(each->topic ? each->topic : "(all)").text);
+}
+
+json_t *archive_as_json(const cutlog_archive_state *archive)
+{
+    return json_pack("{sI sI sI sI sI sI sI sI}", "position", (json_int_t)archive->position, "lag",
+                     (json_int_t)archive->lag, "records_ever", (json_int_t)archive->records_ever,
+                     "extents", (json_int_t)archive->extents, "bytes", (json_int_t)archive->bytes,
+                     "disk_bytes", (json_int_t)archive->disk_bytes, "uncoded",
+                     (json_int_t)archive->uncoded, "degraded", (json_int_t)archive->degraded);
+}
+
+void print_archive_line(const cutlog_archive_state *archive)
+{
+    printf("archive %" PRIu64 " extent%s", archive->extents, archive->extents == 1 ? "" : "s");
+    if (archive->extents)
+        printf(" up to position %" PRIu64 ", %s of records in %s of disk", archive->position - 1,
+               format_bytes(archive->bytes).text, format_bytes(archive->disk_bytes).text);
+    printf("; lag %" PRIu64, archive->lag);
+    if (archive->uncoded)
+        printf("; %" PRIu64 " to be coded", archive->uncoded);
+    if (archive->degraded)
+        printf("; %" PRIu64 " short of pieces", archive->degraded);
+    putchar('\n');
 }

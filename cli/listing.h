@@ -1,7 +1,13 @@
-/* Shards, consumers and holds, as `cutlog status` and their own commands both show them. */
+/* Shards, consumers, holds and the archive, as `cutlog status` and their own commands show them. */
 #pragma once
 
 #include "cli/command.h"
+
+/* A name must not break a table's lines, or speak to the terminal. */
+struct printable {
+    char text[NAME_BYTES_MAX + 1];
+};
+struct printable printable(const char *name);
 
 /* The servers that are up and have all of it: for an open shard, all that are up. */
 uint32_t shard_copies(const struct layout *layout, uint32_t shard);
@@ -14,6 +20,9 @@ void print_shard_table(const struct layout *layout);
 
 json_t *bookmark_as_json(const cutlog_bookmark *bookmark, uint64_t tail);
 void print_bookmark_table(const cutlog_bookmark *bookmarks, size_t count, uint64_t tail);
+
+json_t *archive_as_json(const cutlog_archive_state *archive);
+void print_archive_line(const cutlog_archive_state *archive);
 
 /* The numbers of a shard's servers, as "0,1,2". */
 struct server_list {

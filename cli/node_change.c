@@ -25,11 +25,29 @@ static bool set(struct cluster *cluster, enum change_kind kind, uint32_t node, b
     return cluster_change(cluster, (struct msg_change){.kind = kind, .node = node, .value = value});
 }
 
+/* Listing the extents is work for the leader, so the more there are, the less often we ask. */
+#define PAUSE_FOR_EACH_EXTENT (50 * MICROSECOND)
+
+static bool count_pieces(const struct cluster *cluster, uint32_t node, size_t *pieces)
+{
+    cutlog_extent *extents;
+    size_t count;
+    if (!succeeded(cutlog_extents(cluster->log, &extents, &count)))
+        return false;
+    *pieces = 0;
+    for (size_t i = 0; i < count; i++)
+        for (int piece = 0; piece < extents[i].piece_count; piece++)
+            *pieces += (uint32_t)extents[i].nodes[piece] == facts_of(cluster, node)->number;
+    free(extents);
+    system_sleep_until(system_now() + count * PAUSE_FOR_EACH_EXTENT);
+    return true;
+}
+
 struct duties {
-    char text[128];
+    char text[160];
 };
 
-static struct duties duties_of(const struct cluster *cluster, uint32_t node)
+static struct duties duties_of(const struct cluster *cluster, uint32_t node, size_t pieces)
 {
     const struct layout *layout = &cluster->layout;
     unsigned open = 0, closed = 0, down = 0;
@@ -39,8 +57,9 @@ static struct duties duties_of(const struct cluster *cluster, uint32_t node)
     vector_each (other, &layout->nodes)
         down += other->facts.standing == NODE_ACTIVE && other->facts.health == HEALTH_DOWN;
     struct duties duties;
-    snprintf(duties.text, sizeof duties.text, "node %u still has %u open and %u closed shards%s%s",
-             facts_of(cluster, node)->number, open, closed,
+    snprintf(duties.text, sizeof duties.text,
+             "node %u still has %u open and %u closed shards, %zu extent piece%s%s%s",
+             facts_of(cluster, node)->number, open, closed, pieces, pieces == 1 ? "" : "s",
              facts_of(cluster, node)->votes ? ", and a vote" : "",
              down ? ", while another node is down" : "");
     return duties;
@@ -51,10 +70,12 @@ static bool await_drained(struct cluster *cluster, uint32_t node)
 {
     struct duties shown = {""};
     uint64_t shown_at = 0;
-    while (layout_needs_node(&cluster->layout, node)) {
+    for (size_t pieces; count_pieces(cluster, node, &pieces);) {
+        if (pieces == 0 && !layout_needs_node(&cluster->layout, node))
+            return true;
         if (facts_of(cluster, node)->standing == NODE_ACTIVE)
             return refuse("the drain has been cancelled");
-        struct duties duties = duties_of(cluster, node);
+        struct duties duties = duties_of(cluster, node, pieces);
         bool has_changed = strcmp(duties.text, shown.text) != 0;
         bool is_slow = !has_changed && cluster_has_waited(cluster, shown_at);
         if (is_slow && cluster->flags.options.timeout_ms)
@@ -65,9 +86,9 @@ static bool await_drained(struct cluster *cluster, uint32_t node)
             shown_at = system_now();
         shown = duties;
         if (!cluster_poll(cluster))
-            return false;
+            break;
     }
-    return true;
+    return false;
 }
 
 static bool start_draining(struct cluster *cluster, uint32_t node)
@@ -172,10 +193,11 @@ static int run_demote(int argc, char **argv)
 
 #define JSON_HELP "  --json               Print id and state\n"
 #define DRAIN_HELP                                                                                 \
-    JSON_HELP URL_HELP "  --timeout DURATION   Stop waiting if no shard has moved for this long\n"
+    JSON_HELP URL_HELP "  --timeout DURATION   Stop waiting if no shard or piece of an extent "    \
+                       "has moved for this long\n"
 
 const struct command node_drain_command = {
-    "node drain", "Move a node's shards, copies and vote to others",
+    "node drain", "Move a node's shards, copies, extents and vote to others",
     "Usage: cutlog node drain N [OPTION]...\n"
     "\n"
     "Waits until nothing needs the node. The cluster goes on with the drain if this command is\n"

@@ -9,8 +9,9 @@ enum { DEFAULT_TIMEOUT_MS = 3000 };
 
 struct report {
     struct cluster cluster;
-    bool
-        has_leader; /* Without one there are no tail and no bookmarks, and the layout may be old. */
+    /* Without one there are no tail, bookmarks or archive, and the layout may be old. */
+    bool has_leader;
+    cutlog_archive_state archive;
     cutlog_node *nodes;
     size_t node_count;
     cutlog_bookmark *bookmarks;
@@ -68,16 +69,17 @@ static void print_as_json(const struct report *report)
 {
     const struct layout *layout = &report->cluster.layout;
     json_t *tail = report->has_leader ? json_integer((json_int_t)report->cluster.tail) : NULL;
+    json_t *archive = report->has_leader ? archive_as_json(&report->archive) : NULL;
     json_t *nodes = json_array();
     for (size_t i = 0; i < report->node_count; i++)
         json_array_append_new(nodes, node_as_json(&report->nodes[i]));
-    print_json(json_pack("{so? ss si sI si si si so so so so}", "tail", tail, "policy",
+    print_json(json_pack("{so? ss si sI si si si so so so so so?}", "tail", tail, "policy",
                          policy_name(layout->policy), "failures", layout->failures,
                          "layout_version", (json_int_t)layout->version, "shards",
                          count_open_shards(layout), "shards_lacking_copies", report->lacking,
                          "shards_being_repaired", report->repairing, "nodes", nodes, "shard_list",
                          shards_as_json(layout), "consumers", bookmarks_as_json(report, true),
-                         "holds", bookmarks_as_json(report, false)));
+                         "holds", bookmarks_as_json(report, false), "archive", archive));
 }
 
 #define NODE_COLUMNS " %-21s %-16s %-8s %-6s %-27s %-8s %s\n"
@@ -107,8 +109,11 @@ static void print_as_tables(const struct report *report)
     if (report->lacking || report->repairing)
         printf("; of the closed, %u short of copies and %u being copied", report->lacking,
                report->repairing);
+    putchar('\n');
+    if (report->has_leader)
+        print_archive_line(&report->archive);
 
-    printf("\n\n%-5s" NODE_COLUMNS, "NODE", "ADDRESS", "STATE", "PID", "VOTES", "ROLES", "DOMAIN",
+    printf("\n%-5s" NODE_COLUMNS, "NODE", "ADDRESS", "STATE", "PID", "VOTES", "ROLES", "DOMAIN",
            "DATA");
     for (size_t i = 0; i < report->node_count; i++)
         print_node_row(&report->nodes[i]);
@@ -129,7 +134,7 @@ static int run(int argc, char **argv)
         cluster->flags.options.timeout_ms = DEFAULT_TIMEOUT_MS;
 
     report.has_leader =
-        cluster_open(cluster) &&
+        cluster_open(cluster) && succeeded(cutlog_check_archive(cluster->log, &report.archive)) &&
         succeeded(cutlog_bookmarks(cluster->log, &report.bookmarks, &report.bookmark_count));
     bool has_nodes =
         cluster->log && succeeded(cutlog_nodes(cluster->log, &report.nodes, &report.node_count));
@@ -143,7 +148,7 @@ static int run(int argc, char **argv)
 }
 
 const struct command status_command = {
-    "status", "Show the tail, the nodes, the shards and the consumers",
+    "status", "Show the tail, the archive, the nodes, the shards and the consumers",
     "Usage: cutlog status [OPTION]...\n"
     "\n"
     "Fails if there is no ordering leader, but still shows the nodes and shards.\n"

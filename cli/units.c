@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,16 @@ bool parse_number(const char *text, uint64_t *value)
     errno = 0;
     *value = strtoull(text, NULL, 10);
     return *text && text[strspn(text, DIGITS)] == '\0' && errno == 0;
+}
+
+bool parse_range(const char *text, uint64_t *first, uint64_t *last)
+{
+    char *copy = copy_string(text), *dash = strchr(copy, '-');
+    if (dash)
+        *dash = '\0';
+    bool ok = parse_number(copy, first) && parse_number(dash ? dash + 1 : copy, last);
+    free(copy);
+    return ok && *first <= *last;
 }
 
 /* Reads a number and its unit, adds them to `total`, and returns the rest. NULL on failure. */
@@ -65,20 +76,21 @@ bool parse_bytes(const char *text, uint64_t *bytes)
     return text && !*text;
 }
 
+static const struct unit time_units[] = {{"w", 604800 * SECOND},
+                                         {"d", 86400 * SECOND},
+                                         {"h", 3600 * SECOND},
+                                         {"m", 60 * SECOND},
+                                         {"s", SECOND},
+                                         {"ms", MILLISECOND},
+                                         {0}};
+
 bool parse_duration(const char *text, uint64_t *nanoseconds)
 {
-    static const struct unit units[] = {{"ms", MILLISECOND},
-                                        {"s", SECOND},
-                                        {"m", 60 * SECOND},
-                                        {"h", 3600 * SECOND},
-                                        {"d", 86400 * SECOND},
-                                        {"w", 604800 * SECOND},
-                                        {0}};
     *nanoseconds = 0;
     if (strchr(text, 'M')) /* It may mean months. */
         return false;
     do
-        text = add_quantity(text, units, nanoseconds);
+        text = add_quantity(text, time_units, nanoseconds);
     while (text && *text);
     return text != NULL;
 }
@@ -138,5 +150,41 @@ struct time_text format_time(int64_t nanoseconds)
     size_t length = strftime(out.text, sizeof out.text, "%FT%T", gmtime_r(&seconds, &parts));
     snprintf(out.text + length, sizeof out.text - length, ".%09dZ",
              (int)(nanoseconds % (int64_t)SECOND));
+    return out;
+}
+
+struct time_text format_time_briefly(int64_t nanoseconds)
+{
+    struct time_text out = format_time(nanoseconds);
+    memcpy(out.text + strcspn(out.text, "."), "Z", sizeof "Z");
+    return out;
+}
+
+struct quantity_text format_bytes(uint64_t bytes)
+{
+    struct quantity_text out;
+    const char *prefix = "KMGTPE";
+    double amount = (double)bytes / KIB;
+    for (; amount >= 1023.95; prefix++) /* Or it would be rounded to "1024.0". */
+        amount /= KIB;
+    if (bytes < KIB)
+        snprintf(out.text, sizeof out.text, "%" PRIu64 " B", bytes);
+    else
+        snprintf(out.text, sizeof out.text, "%.1f %ciB", amount, *prefix);
+    return out;
+}
+
+struct quantity_text format_milliseconds(uint64_t milliseconds)
+{
+    struct quantity_text out = {"0s"};
+    size_t length = 0;
+    /* Not weeks: 30d reads better than 4w2d. */
+    for (const struct unit *unit = time_units + 1; unit->name; unit++) {
+        uint64_t size = unit->size / MILLISECOND;
+        if (milliseconds >= size)
+            length += (size_t)snprintf(out.text + length, sizeof out.text - length, "%" PRIu64 "%s",
+                                       milliseconds / size, unit->name);
+        milliseconds %= size;
+    }
     return out;
 }

@@ -29,11 +29,11 @@ def free_ports(count=16):
         return first
 
 
-def wait_until(condition):
+def wait_until(condition, period=0.01):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
+        time.sleep(period)
     return result
 
 
@@ -58,6 +58,14 @@ def error_of(*args, status=1, **options):
 
 def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
+
+
+def flip(file, at):
+    with file.open("r+b") as out:
+        out.seek(at)
+        byte = out.read(1)[0]
+        out.seek(at)
+        out.write(bytes([byte ^ 4]))
 
 
 def has_ended(pid):
@@ -118,6 +126,22 @@ class Site:
     def error_of(self, *args, **options):
         return error_of(*args, env=self.environment(), **options)
 
+    def answer(self, *args):
+        return json_lines(self.run(*args, "--json").stdout)
+
+    def run_program(self, program):
+        """Runs another program of the build against the cluster, and returns its output."""
+        result = subprocess.run(
+            [BUILD / program],
+            env=self.environment(),
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+            check=False,
+        )
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
     def append(self, topic, data, *args):
         lines = self.run("append", topic, "--json", *args, stdin=data).stdout
         return [line["position"] for line in json_lines(lines)]
@@ -132,7 +156,7 @@ class Site:
         return json.loads(self.run("status", "--json", "--timeout", f"{PATIENCE}s").stdout)
 
     def shards(self):
-        return json_lines(self.run("shard", "list", "--json").stdout)
+        return self.answer("shard", "list")
 
     def kill_nodes(self, *ids):
         pids = [n["pid"] for n in self.status()["nodes"] if n["up"] and (not ids or n["id"] in ids)]

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from harness import wait_until
+from harness import flip, wait_until
 
 RECORDS = [f"record-{number}-{'x' * 50}".encode() for number in range(1, 6)]
 EVERYTHING = b"".join(record + b"\n" for record in RECORDS)
@@ -14,14 +14,6 @@ def find(cluster, node, text):
         if (at := file.read_bytes().find(text)) >= 0:
             return file, at
     return None
-
-
-def flip(file, at):
-    with file.open("r+b") as out:
-        out.seek(at)
-        byte = out.read(1)[0]
-        out.seek(at)
-        out.write(bytes([byte ^ 4]))
 
 
 def rot(cluster, node, record, offset=3):

@@ -1,28 +1,15 @@
 import subprocess
 
-from harness import BUILD, PATIENCE
-
-
-def output_of(site, program):
-    result = subprocess.run(
-        [BUILD / program],
-        env=site.environment(),
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE,
-        check=False,
-    )
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+from harness import BUILD
 
 
 def test_the_public_api(site):
     site.dev("--shards", 2)
-    assert "test(s) run" in output_of(site, "tests/library_test")
+    assert "test(s) run" in site.run_program("tests/library_test")
 
 
 def test_the_example(cluster):
-    assert output_of(cluster, "hello") == "1 orders: two teas\n2 payments: paid 7.00\n"
+    assert cluster.run_program("hello") == "1 orders: two teas\n2 payments: paid 7.00\n"
 
 
 def test_the_library_exports_only_its_api_and_needs_no_server_library():

@@ -8,7 +8,8 @@ import subprocess
 import threading
 
 import pytest
-from harness import PATIENCE, json_lines, run, wait_until
+from harness import PATIENCE, run, wait_until
+from membership import add_node, start, wipe
 
 POLICIES = ["mask", "finalize", "replace"]
 
@@ -53,10 +54,6 @@ def traffic(site, *append_options):
     assert follower.out.read_bytes() == sent
 
 
-def answer(site, *args):
-    return json_lines(site.run(*args, "--json").stdout)
-
-
 def nodes(site):
     return {node["id"]: node for node in site.status()["nodes"]}
 
@@ -66,20 +63,8 @@ def voters(site):
 
 
 def open_shards(site):
-    shards = answer(site, "shard", "list")
+    shards = site.answer("shard", "list")
     return {s["shard"]: sorted(s["servers"]) for s in shards if s["state"] == "open"}
-
-
-def add_node(site, number, *options):
-    address, directory = f"127.0.0.1:{site.port + number}", site.data / f"node-{number}"
-    [added] = answer(site, "node", "add", address, "--data", directory, *options)
-    assert (added["id"], added["address"]) == (number, address)
-    site.url += f",{address}"
-    return added
-
-
-def start(site, node):
-    return site.serve(*shlex.split(node["command"])[2:])
 
 
 def run_printed(site, output):
@@ -90,13 +75,8 @@ def run_printed(site, output):
 
 def await_all_copies(site):
     copies = 3 if site.status()["policy"] == "mask" else 2
-    wait_until(lambda: all(s["copies"] == copies for s in answer(site, "shard", "list")))
+    wait_until(lambda: all(s["copies"] == copies for s in site.answer("shard", "list")))
     assert site.status()["shards_lacking_copies"] == 0
-
-
-def wipe(site, number):
-    site.kill_nodes(number)
-    shutil.rmtree(site.data / f"node-{number}")
 
 
 @pytest.mark.parametrize("policy", POLICIES)
@@ -104,16 +84,16 @@ def test_shards_are_added_and_finalized(site, policy):
     site.dev("--policy", policy)
     servers = [2, 1, 0] if policy == "mask" else [2, 1]
     with traffic(site, "--shard", 0) as await_progress:
-        closed, successor = answer(site, "shard", "finalize", 0)
+        closed, successor = site.answer("shard", "finalize", 0)
         assert (closed["state"], successor["state"]) == ("closed", "open")
         assert successor["first"] == closed["last"] + 1
         await_progress()
-        [added] = answer(site, "shard", "add", "--servers", ",".join(map(str, servers)))
+        [added] = site.answer("shard", "add", "--servers", ",".join(map(str, servers)))
         assert added["servers"] == servers
-        [chosen] = answer(site, "shard", "add")
+        [chosen] = site.answer("shard", "add")
         await_progress()
         for shard in (successor, added):
-            assert len(answer(site, "shard", "finalize", shard["shard"])) == 1
+            assert len(site.answer("shard", "finalize", shard["shard"])) == 1
             await_progress()
     assert list(open_shards(site)) == [chosen["shard"]]
     assert site.status()["shards"] == 1
@@ -126,7 +106,7 @@ def test_every_founder_is_exchanged_for_a_new_node(site, policy):
     with traffic(site) as await_progress:
         for old in range(3):
             start(site, add_node(site, old + 3, "--roles", "storage,ordering"))
-            assert answer(site, "node", "remove", old) == [{"id": old, "state": "removed"}]
+            assert site.answer("node", "remove", old) == [{"id": old, "state": "removed"}]
             site.await_output(site.supervisor, site.supervisor.out, f"node {old} has stopped")
             await_progress()
     assert list(nodes(site)) == voters(site) == [3, 4, 5]
@@ -136,15 +116,15 @@ def test_every_founder_is_exchanged_for_a_new_node(site, policy):
 def test_a_drain_can_be_waited_for_and_cancelled(site):
     site.dev("--policy", "replace", "--nodes", 4)
     with traffic(site, "--shard", 1) as await_progress:
-        assert answer(site, "node", "drain", 3, "--no-wait") == [{"id": 3, "state": "draining"}]
+        assert site.answer("node", "drain", 3, "--no-wait") == [{"id": 3, "state": "draining"}]
         assert site.run("node", "drain", 3).stdout == b"node 3 is drained\n"
         assert nodes(site)[3]["draining"]
-        assert all(3 not in shard["servers"] for shard in answer(site, "shard", "list"))
+        assert all(3 not in shard["servers"] for shard in site.answer("shard", "list"))
         assert "draining" in site.error_of("shard", "add", "--servers", "0,3")
         await_progress()
         site.run("node", "drain", 3, "--cancel")
         assert not nodes(site)[3]["draining"]
-        assert 3 in answer(site, "shard", "add")[0]["servers"]
+        assert 3 in site.answer("shard", "add")[0]["servers"]
 
 
 def test_a_drain_waits_for_a_node_that_can_take_over(cluster):
@@ -189,7 +169,7 @@ def test_copies_are_made_elsewhere_after_the_repair_delay(site):
     site.dev("--nodes", 4, "--repair-delay", "500ms")
     with traffic(site):
         site.kill_nodes(1)
-        wait_until(lambda: all(1 not in s["servers"] for s in answer(site, "shard", "list")))
+        wait_until(lambda: all(1 not in s["servers"] for s in site.answer("shard", "list")))
     await_all_copies(site)
     site.stop_dev()
     site.dev()
@@ -222,7 +202,7 @@ def test_a_replacement_elsewhere_retires_the_old_directory(site):
         site.kill_nodes(2)
         assert "not an empty directory" in site.error_of("node", "replace", 2)
         address, directory = f"127.0.0.1:{site.port + 5}", site.directory / "new disk"
-        [new] = answer(site, "node", "replace", 2, "--data", directory, "--address", address)
+        [new] = site.answer("node", "replace", 2, "--data", directory, "--address", address)
         start(site, new)
         await_all_copies(site)
         assert b"replaced" in site.run("serve", "--data", site.directory / "node-2").stderr
@@ -243,7 +223,7 @@ def test_a_wiped_node_waits_for_the_one_that_has_the_data(cluster):
     assert "majority" in cluster.error_of("read", "--timeout", "1s")
 
     cluster.restart_node(0)
-    start(cluster, *answer(cluster, "node", "replace", 1))
+    start(cluster, *cluster.answer("node", "replace", 1))
     wait_until(lambda: voters(cluster) == [0, 1, 2])
     await_all_copies(cluster)
     cluster.kill_nodes(0)
@@ -303,7 +283,7 @@ def test_shards_are_spread_over_fault_domains(site):
         site.run("node", "remove", 2)
     domains = {number: node["domain"] for number, node in nodes(site).items()}
     assert domains == {0: "a", 1: "a", 3: "b", 4: "a"}
-    for shard in answer(site, "shard", "list"):
+    for shard in site.answer("shard", "list"):
         assert sorted(domains[server] for server in shard["servers"]) == ["a", "b"]
 
 

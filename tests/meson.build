@@ -34,7 +34,7 @@ foreach name, sources : {
 endforeach
 
 api_tests = []
-foreach name : ['claims_test', 'library_test', 'outage_test']
+foreach name : ['archive_test', 'claims_test', 'library_test', 'outage_test']
   api_tests += executable(name, 'e2e' / name + '.c',
     include_directories: '..', dependencies: [libcutlog, cmocka, threads])
 endforeach

@@ -18,6 +18,9 @@ if not cmocka.found() or not pytest.found()
 endif
 
 foreach name, sources : {
+  'code': [],
+  'directory': [],
+  'extent': [],
   'index': [],
   'fetch': [],
   'journal': [],

@@ -51,6 +51,26 @@ BUGS = {
         "replica->mark.offset < replica->head.offset || replica->wounds > 0",
         "replica->wounds > 0",
     ),
+    "answering for a piece before its name is synced": (
+        "extent_server/intake.c",
+        "disk_check(disk->sync_directory(disk), ",
+        "disk_check(0, ",
+    ),
+    "deleting the pieces of a task that may yet commit": (
+        "extent_server/shelf.c",
+        "task->extent == key / PIECES_MAX",
+        "task->extent == 0",
+    ),
+    "archiving without what only a snapshot keeps": (
+        "storage_server/delivery.c",
+        "rest->topic, wanted, query->view)",
+        "rest->topic, wanted, query->view == VIEW_KEPT ? VIEW_LIVE : query->view)",
+    ),
+    "reading on in a shard whose records have been archived": (
+        "storage_server/cursors.c",
+        "range.first < server->archive.facts.end",
+        "range.first < server->archive.facts.end / 4",
+    ),
 }
 
 

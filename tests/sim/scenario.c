@@ -219,6 +219,8 @@ static void endure_a_partition(struct scenario *scenario)
     if (!leader || !can_spare_a_node(&leader->actor.layout) || world->latency > MILLISECOND)
         return;
     world->milestones[SAW_LASTING_CUT]++;
+    /* With so short a delay, the log may be archived past a session before that is resolved. */
+    scenario->oracle.appends_may_fail = !cluster->archive.is_on_demand;
     faults_partition(
         cluster,
         world_one_in(world, 3) ? leader : &cluster->machines[world_below(world, cluster->count)],

@@ -1,5 +1,7 @@
 #include "cli/node.h"
 
+#include "consumers/stream/task_plan.h"
+
 static uint64_t or_else(uint64_t configured, uint64_t otherwise)
 {
     return configured ? configured : otherwise;
@@ -164,7 +166,9 @@ bool node_open(struct node *node, struct host *host, const struct node_options *
         if (!node->storage)
             return false;
         struct extent_server *extents = storage_extents(node->storage);
-        node->archiver = archiver_create(extents, TASK_ARCHIVE, options->archive.extent_bytes);
+        node->archiver =
+            archiver_create(extents, TASK_ARCHIVE,
+                            (uint64_t)(OVERSIZE_MAX * (double)options->archive.extent_bytes));
         node->rewriter = archiver_create(extents, TASK_REWRITE, UINT64_MAX);
         node->size_keeper = size_keeper_create(network, extents->archive, extents->trims);
     }

@@ -5,6 +5,8 @@
 
 #define REST MILLISECOND
 #define ASK_AGAIN_AFTER (2 * SECOND)
+/* With more than this many live bytes for each dead one, an extent is not worth rewriting. */
+#define LIVE_FOR_DEAD_MAX 15
 
 static bool is_ours(const struct extent_server *server, const struct extent_facts *extent)
 {
@@ -96,21 +98,29 @@ static void report(struct extent_server *server, const struct extent_facts *exte
                                              server->network->self, server->version}));
 }
 
+/* Retention may be about to take the rest. The less there is to gain, the longer that is waited
+ * for. */
+static uint64_t rewrite_delay(const struct extent_server *server, double live, double dead)
+{
+    double cost = MAX(live / dead, 1);
+    return (uint64_t)MIN((double)server->options.settle_time * cost * cost, (double)(NEVER / 4));
+}
+
 static void judge(struct extent_server *server, const struct extent_facts *extent,
                   struct slice shares)
 {
     struct surveyor *surveyor = &server->surveyor;
     struct remains remains = measure(server->trims, extent, shares);
     struct due_survey settled = surveyor->current;
-    settled.due_at = settled.touched_at + server->options.settle_time;
+    double dead = (double)extent->bytes - remains.bytes;
     if (!remains.has_any) {
         report(server, extent, FOUND_DEAD);
     } else if (extent->is_sparse) {
         return;
     } else if (remains.has_dropped && surveyor->is_pressed) {
         report(server, extent, FOUND_SPARSE);
-    } else if (2 * remains.bytes < (double)extent->bytes) {
-        /* Retention may be about to take the rest. */
+    } else if (remains.bytes < LIVE_FOR_DEAD_MAX * dead) {
+        settled.due_at = settled.touched_at + rewrite_delay(server, remains.bytes, dead);
         if (settled.due_at > server->network->clock.now)
             schedule(surveyor, settled);
         else

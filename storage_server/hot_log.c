@@ -16,6 +16,7 @@ static void release(struct storage_server *server)
     struct range newest = usage_range(&server->usage, location_file(journal_end(server->journal)));
     server->hot.released = server->hot.releasing;
     server->released_as_of = 0;
+    mend_forget_below(server, server->hot.released);
     if (newest.first < newest.end && newest.end <= server->hot.released &&
         server->space.room < ROOM_NONE)
         storage_start_file(server);
@@ -65,8 +66,8 @@ static double bytes_due(const struct storage_server *server)
 void hot_log_measure(struct storage_server *server)
 {
     struct hot_log *hot = &server->hot;
-    uint64_t as_of = journal_end(server->journal) + server->version + server->usage.uses.count;
-    if (hot->as_of != as_of || server->warm.count > 0)
+    uint64_t as_of = server->applied_at + server->version;
+    if (hot->as_of != as_of)
         hot->bytes = count_bytes(server);
     hot->as_of = as_of;
 

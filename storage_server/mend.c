@@ -32,6 +32,17 @@ bool mend_is_excused(const struct storage_server *server, uint64_t position)
     return false;
 }
 
+/* A batch has fewer records than bytes. */
+void mend_forget_below(struct storage_server *server, uint64_t position)
+{
+    struct mender *mender = &server->mender;
+    size_t kept = 0;
+    vector_each (batch, &mender->excused)
+        if (batch->position + BATCH_BYTES_MAX > position)
+            mender->excused.items[kept++] = *batch;
+    mender->excused.count = kept;
+}
+
 static struct replica *patient_of(const struct storage_server *server)
 {
     return server_replica(server, server->mender.wounds.items[0].shard);

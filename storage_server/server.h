@@ -74,7 +74,7 @@ struct space_watch {
 };
 
 struct hot_log {
-    uint64_t bytes, as_of;       /* That are not archived, as of this version and journal's end. */
+    uint64_t bytes, as_of;       /* That are not archived. */
     uint64_t archived, moved_at; /* The archive's end, and when we last saw that move. */
     uint64_t released;           /* Files may go if they have nothing from this position on. */
     uint64_t releasing, release_at;
@@ -212,6 +212,7 @@ void supply_advance(struct storage_server *server);
 /* mend.c and scrub.c: damage. The first takes a batch's first position, and says if it is news. */
 bool mend_note_wound(struct replica *replica, uint64_t position);
 bool mend_is_excused(const struct storage_server *server, uint64_t position);
+void mend_forget_below(struct storage_server *server, uint64_t position);
 void on_mend_offer(struct replica *replica, const struct msg_fetched *offer, struct slice batch);
 void mend_advance(struct storage_server *server);
 void scrub_init(struct storage_server *server);

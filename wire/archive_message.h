@@ -27,7 +27,7 @@ struct extent_facts {
     uint32_t digest;
     struct code code;
     uint16_t damaged;   /* A bit for each piece. */
-    uint16_t is_sparse; /* Mostly dead, and to be rewritten. */
+    uint16_t is_sparse; /* Dead enough to be rewritten. */
     uint16_t holders[PIECES_MAX];
     uint32_t digests[PIECES_MAX];
 };

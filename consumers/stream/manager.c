@@ -25,6 +25,7 @@ struct term {
     uint64_t ripe;
     uint32_t setbacks[TASK_KINDS];
     uint64_t retry_at[TASK_KINDS];
+    uint64_t tidy_as_of[TASK_KINDS], layout_version, overdue;
 
     int64_t trusted; /* The time, as of `trusted_at`. */
     uint64_t trusted_at, doubted_at;
@@ -155,6 +156,20 @@ static bool may_try(struct manager *manager, enum task_kind kind)
     return now >= term->retry_at[kind];
 }
 
+/* What was in order may no longer be, once the layout has changed or a node has become overdue. */
+static void watch_nodes(struct manager *manager, const struct layout *layout)
+{
+    struct term *term = &manager->term;
+    uint64_t overdue = 0;
+    for (uint32_t node = 0; node < ordering_catalogue(manager->ordering)->archive.loads.count;
+         node++)
+        overdue += warden_is_overdue(manager->warden, node);
+    if (term->layout_version != layout->version || term->overdue != overdue)
+        memset(term->tidy_as_of, 0, sizeof term->tidy_as_of);
+    term->layout_version = layout->version;
+    term->overdue = overdue;
+}
+
 static bool assign(struct manager *manager)
 {
     static const enum task_kind by_urgency[] = {TASK_REPAIR, TASK_ARCHIVE, TASK_REWRITE, TASK_CODE};
@@ -165,9 +180,16 @@ static bool assign(struct manager *manager)
                                .task_end = {stranded->id, .trouble = "a node is down or leaving"}));
     struct prospect prospect = survey(manager);
     struct task task;
-    for (size_t i = 0; i < LENGTH(by_urgency); i++)
-        if (may_try(manager, by_urgency[i]) && plan_task(&prospect, by_urgency[i], &task))
+    watch_nodes(manager, &prospect.catalogue->layout);
+    for (const enum task_kind *kind = by_urgency; kind < by_urgency + LENGTH(by_urgency); kind++) {
+        uint64_t *tidy_as_of = &manager->term.tidy_as_of[*kind];
+        enum verdict verdict =
+            may_try(manager, *kind) ? plan_task(&prospect, *kind, *tidy_as_of, &task) : MUST_WAIT;
+        if (verdict == TASK_PLANNED)
             return propose(manager, MESSAGE(MSG_ASSIGN, .assign = {{&task, 1}}));
+        if (verdict == NOTHING_TO_DO)
+            *tidy_as_of = prospect.catalogue->archive.facts.version;
+    }
     return false;
 }
 

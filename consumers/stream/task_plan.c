@@ -4,11 +4,6 @@
 #include "extent/packer.h"
 #include "reconfig/placement.h"
 
-/* In extents. Sizes are estimated, so archiving waits for a little more than one. A longer backlog
- * is shared out in lanes, each of which leaves one short extent. */
-#define FILLED_FROM 1.1
-#define LANE 2.5
-
 /* Small extents are merged by the eight. A search gives up after some that it has no nodes for. */
 enum { MERGED_FROM = 8, TRIES_MAX = 32 };
 
@@ -116,6 +111,7 @@ static struct range next_gap(const struct archive *archive, uint64_t first)
     }
 }
 
+/* Each task gets about an extent's worth, so that several nodes can work at once. */
 static bool plan_archive(const struct prospect *prospect, struct task *task)
 {
     const struct archive *archive = &prospect->catalogue->archive;
@@ -127,10 +123,10 @@ static bool plan_archive(const struct prospect *prospect, struct task *task)
     if (gap.first >= gap.end || archive->extents.count >= EXTENTS_MAX)
         return false;
     double extents = (double)(gap.end - gap.first) * extents_a_position;
-    if (is_last && gap.first >= prospect->due && extents < FILLED_FROM)
+    if (is_last && gap.first >= prospect->due && extents < 1)
         return false;
-    if (extents > LANE + 1)
-        gap.end = gap.first + 1 + (uint64_t)(LANE / extents_a_position);
+    if (extents > OVERSIZE_MAX)
+        gap.end = gap.first + 1 + (uint64_t)(1 / extents_a_position);
     return plan_copies(prospect, gap, task);
 }
 
@@ -220,24 +216,33 @@ static bool staff(const struct prospect *prospect, const struct extent_facts *ex
 }
 
 /* It starts anywhere, so that an extent which is beyond repair does not hold up the rest. */
-bool plan_task(const struct prospect *prospect, enum task_kind kind, struct task *task)
+enum verdict plan_task(const struct prospect *prospect, enum task_kind kind, uint64_t tidy_as_of,
+                       struct task *task)
 {
     const struct archive *archive = &prospect->catalogue->archive;
-    size_t count = archive->extents.count, first = random_below(prospect->random, count), tries = 0;
-    struct code best = count > 0 ? code_for(&prospect->catalogue->layout) : (struct code){0};
     *task = (struct task){.kind = (uint8_t)kind};
     if (kind == TASK_ARCHIVE)
-        return plan_archive(prospect, task);
+        return plan_archive(prospect, task) ? TASK_PLANNED : MUST_WAIT;
+    if (tidy_as_of >= archive->facts.version)
+        return NOTHING_TO_DO;
 
+    size_t count = archive->extents.count, first = random_below(prospect->random, count), tries = 0;
+    struct code best = code_for(&prospect->catalogue->layout);
+    enum verdict verdict = NOTHING_TO_DO;
     for (size_t i = 0; i < count && tries < TRIES_MAX; i++) {
         size_t at = (first + i) % count;
         const struct extent_facts *extent = &archive->extents.items[at];
+        if (extent->version <= tidy_as_of && kind != TASK_REWRITE)
+            continue;
         *task = (struct task){0, extent->id, extent->range, best, .kind = (uint8_t)kind};
-        if (!wants(prospect, at, task) || archive_task_over(archive, task->range))
+        if (!wants(prospect, at, task))
+            continue;
+        verdict = MUST_WAIT;
+        if (archive_task_over(archive, task->range))
             continue;
         tries++;
         if (staff(prospect, extent, task))
-            return true;
+            return TASK_PLANNED;
     }
-    return false;
+    return verdict;
 }

@@ -5,6 +5,10 @@
 #include "base/random.h"
 #include "ordering/catalogue.h"
 
+/* A range's size is only an estimate, so an extent is cut short only at this many times the target.
+ */
+#define OVERSIZE_MAX 1.25
+
 struct prospect {
     const struct catalogue *catalogue;
     bool (*is_overdue)(const void *context, uint32_t node);
@@ -20,5 +24,8 @@ struct prospect {
 /* A task that has lost its worker or a holder, or NULL. */
 const struct task *plan_abandonment(const struct catalogue *catalogue);
 
-/* False if there is nothing of that kind to do, or no node to spare. */
-bool plan_task(const struct prospect *prospect, enum task_kind kind, struct task *task);
+enum verdict { NOTHING_TO_DO, MUST_WAIT, TASK_PLANNED };
+
+/* Extents up to the version `tidy_as_of` are known to need no coding or repair. */
+enum verdict plan_task(const struct prospect *prospect, enum task_kind kind, uint64_t tidy_as_of,
+                       struct task *task);

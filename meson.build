@@ -39,6 +39,7 @@ client_sources = files(
   'client/read.c', 'client/reader_merge.c', 'client/reader_streams.c', 'client/routing.c',
   'client/socket_loop.c', 'client/subscription.c',
   'client/archive.c', 'client/snapshots.c', 'client/topics.c',
+  'client/consume.c',
 )
 
 # The server roles. They do no I/O of their own, so the simulator links them too.
@@ -111,6 +112,7 @@ cutlog = executable('cutlog', program_sources,
   dependencies: [internals, maths, rocksdb, confuse, jansson, mbedcrypto], install: true)
 
 hello = executable('hello', 'examples/hello.c', dependencies: libcutlog)
+count_tags = executable('count_tags', 'examples/count_tags.c', dependencies: libcutlog)
 
 executable('bench_calls', 'bench/calls.c', 'base/check.c', 'runtime/system.c',
   dependencies: libcutlog)

@@ -29,6 +29,8 @@ typedef enum cutlog_status {
     CUTLOG_END,
     CUTLOG_TIMEOUT,
     CUTLOG_GAP,
+
+    CUTLOG_ABORTED, /* The caller's own handler or file descriptor failed. */
 } cutlog_status;
 
 /* Why this thread's last call failed. Valid until its next. */
@@ -172,6 +174,47 @@ typedef struct cutlog_bookmark {
 
 /* Lists the holds and consumers, by name. Free `bookmarks` with free(). */
 cutlog_status cutlog_bookmarks(cutlog *log, cutlog_bookmark **bookmarks, size_t *count);
+
+/* Waits as cutlog_next does for a consumer's member to become active, but takes no record. */
+cutlog_status cutlog_await_turn(cutlog_subscription *subscription, int timeout_ms);
+
+/* Where a later read would go on from. It passes records that the query leaves out. For a
+ * consumer's member it is 0 until cutlog_await_turn or cutlog_next has found it active. */
+uint64_t cutlog_position(const cutlog_subscription *subscription);
+
+/* Moves a consumer's active member forwards without reading. The next commit covers the rest. */
+cutlog_status cutlog_skip_to(cutlog_subscription *subscription, uint64_t position);
+
+typedef struct cutlog_standing {
+    bool is_active;
+    uint64_t position, lag; /* If so: the next that it wants, and how many from there exist. */
+    const char *outage;     /* Why it waits for the cluster, or NULL. */
+} cutlog_standing;
+
+/* They run on the thread that called cutlog_consume, and may use the client. Only `apply` is
+ * required. One that returns false ends the call with CUTLOG_ABORTED, and nothing more is saved. */
+typedef struct cutlog_handlers {
+    void *context;
+    /* Replaces the state with the last checkpoint and gives its position, or with an empty state
+     * and 0. Without it, the consumer goes on from the cluster's commit: at least once. */
+    bool (*restore)(void *context, uint64_t *position);
+    bool (*apply)(void *context, const cutlog_record *record);
+    /* Hears of a CUTLOG_GAP. Without it, a gap ends the call with CUTLOG_TRIMMED. */
+    bool (*gap)(void *context, cutlog_range positions);
+    /* Makes the state and the position durable, both or neither. `restore` requires it. */
+    bool (*checkpoint)(void *context, uint64_t position);
+    uint32_t checkpoint_ms; /* The period: 1 s. Also after a tenth of that with no records. */
+    /* Called when the member's role changes, after each checkpoint, and every second. */
+    void (*report)(void *context, const cutlog_standing *standing);
+    /* Asked before each record, and every 100 ms unless a call waits for the cluster. */
+    bool (*should_stop)(void *context);
+} cutlog_handlers;
+
+/* Runs a member of the query's named consumer, which stands by whenever another is active, until
+ * the query ends or `should_stop` says so. It commits only positions that `checkpoint` has saved.
+ * docs/consumers.md is the guide. */
+cutlog_status cutlog_consume(cutlog *log, const cutlog_query *query,
+                             const cutlog_handlers *handlers);
 
 typedef struct cutlog_claim_change {
     const char *name;  /* Not starting with "$". */

@@ -1,6 +1,7 @@
 /* The public calls of a subscription that reads for a named consumer. The client's own thread keeps
  * the claim alive, so a program may take as long over a record as it likes. */
 #include <errno.h>
+#include <inttypes.h>
 
 #include "client/subscription.h"
 #include "runtime/system.h"
@@ -106,6 +107,48 @@ bool cutlog_is_active(cutlog_subscription *subscription)
     return !subscription->membership || subscription->membership->state == CONSUMER_ACTIVE;
 }
 
+cutlog_status cutlog_await_turn(cutlog_subscription *subscription, int timeout_ms)
+{
+    if (!client_is_usable(subscription->log, false))
+        return client_failure();
+    return subscription->membership ? membership_check(subscription, timeout_ms) : CUTLOG_OK;
+}
+
+uint64_t cutlog_position(const cutlog_subscription *subscription)
+{
+    bool has_begun = !subscription->membership || subscription->membership->committed;
+    return has_begun ? reader_position(&subscription->reader) : 0;
+}
+
+static bool can_skip_to(const cutlog_subscription *subscription, uint64_t position,
+                        struct msg_answer *now)
+{
+    uint64_t next = cutlog_position(subscription);
+    if (!subscription->membership || !next)
+        return FAIL(client_error(), ERROR_INVALID, "only a consumer's active member can skip");
+    if (position < next)
+        return FAIL(client_error(), ERROR_INVALID,
+                    "cannot skip back to position %" PRIu64 " from %" PRIu64, position, next);
+    return client_ask(subscription->log, MESSAGE(MSG_TAIL), now) &&
+           (position <= now->tail + 1 ||
+            FAIL(client_error(), ERROR_NOT_FOUND,
+                 "there is no position %" PRIu64 ": the next will be %" PRIu64, position,
+                 now->tail + 1));
+}
+
+cutlog_status cutlog_skip_to(cutlog_subscription *subscription, uint64_t position)
+{
+    struct msg_answer now;
+    if (!can_skip_to(subscription, position, &now))
+        return client_failure();
+    reader_stop(&subscription->reader);
+    socket_loop_settle(&subscription->loop);
+    subscription->is_settled = false;
+    subscription->membership->plan.query.from = position;
+    subscription_read(subscription, subscription->membership->plan, &now);
+    return CUTLOG_OK;
+}
+
 cutlog_status cutlog_commit(cutlog_subscription *subscription)
 {
     struct membership *membership = subscription->membership;
@@ -113,7 +156,7 @@ cutlog_status cutlog_commit(cutlog_subscription *subscription)
         error_set(client_error(), ERROR_INVALID, "only a named consumer's subscription can commit");
         return CUTLOG_INVALID;
     }
-    uint64_t position = membership->committed ? reader_position(&subscription->reader) : 0;
+    uint64_t position = cutlog_position(subscription);
     if (position <= membership->committed)
         return CUTLOG_OK;
     struct message command = consumer_commit(&membership->consumer, position);

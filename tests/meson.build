@@ -38,7 +38,7 @@ foreach name, sources : {
 endforeach
 
 api_tests = []
-foreach name : ['archive_test', 'claims_test', 'library_test', 'outage_test']
+foreach name : ['archive_test', 'claims_test', 'consume_test', 'library_test', 'outage_test']
   api_tests += executable(name, 'e2e' / name + '.c',
     include_directories: '..', dependencies: [libcutlog, cmocka, threads])
 endforeach
@@ -51,4 +51,4 @@ fault_shim = shared_module('fault_shim',
 test('real processes', pytest, suite: 'e2e', timeout: 900, is_parallel: false,
   args: ['-q', '-p', 'no:cacheprovider', meson.current_source_dir() / 'e2e'],
   env: {'CUTLOG_BUILD': meson.project_build_root()},
-  depends: [cutlog, fault_shim, hello, api_tests])
+  depends: [cutlog, fault_shim, hello, count_tags, api_tests])

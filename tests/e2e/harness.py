@@ -86,14 +86,15 @@ class Site:
         self.port = free_ports()
         self.url = ",".join(f"127.0.0.1:{self.port + i}" for i in range(3))
         self.processes = []
+        self._numbers = itertools.count()
 
-    def spawn(self, *args, environment=None, **options):
+    def spawn(self, *args, environment=None, program=CUTLOG, **options):
         """Its output goes to the files `.out` and `.err` of the process, unless redirected."""
-        stem = self.directory / f"process-{len(self.processes)}"
+        stem = self.directory / f"process-{next(self._numbers)}"
         out, err = stem.with_suffix(".out"), stem.with_suffix(".err")
         with out.open("wb") as stdout, err.open("wb") as stderr:
             process = subprocess.Popen(
-                [CUTLOG, *map(str, args)],
+                [program, *map(str, args)],
                 env=self.environment() | (environment or {}),
                 **{"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr, **options},
             )

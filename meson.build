@@ -39,7 +39,8 @@ client_sources = files(
   'client/read.c', 'client/reader_merge.c', 'client/reader_streams.c', 'client/routing.c',
   'client/socket_loop.c', 'client/subscription.c',
   'client/archive.c', 'client/snapshots.c', 'client/topics.c',
-  'client/consume.c',
+  'client/consume.c', 'client/file_get.c', 'client/file_list.c', 'client/file_put.c',
+  'client/file_sweep.c', 'client/files.c',
 )
 
 # The server roles. They do no I/O of their own, so the simulator links them too.
@@ -84,6 +85,7 @@ program_sources = files(
   'cli/read.c', 'cli/record_json.c', 'cli/serve.c', 'cli/shard.c',
   'cli/status.c', 'cli/supervisor.c', 'cli/topic.c', 'cli/topic_change.c', 'cli/trim.c',
   'cli/units.c',
+  'cli/file.c', 'cli/replacement.c',
   'cli/bench/append.c', 'cli/bench/append_load.c', 'cli/bench/cuts.c', 'cli/bench/cuts_output.c',
   'cli/bench/cuts_run.c', 'cli/bench/cuts_tree.c', 'cli/bench/emulator.c', 'cli/bench/enrolment.c',
   'cli/bench/failover.c', 'cli/bench/histogram.c', 'cli/bench/ledger.c', 'cli/bench/plot.c',

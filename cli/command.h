@@ -28,6 +28,9 @@ extern const struct command dev_command, init_command, serve_command, append_com
     topic_drop_command, extent_list_command, bench_append_command, bench_cuts_command,
     bench_failover_command;
 
+extern const struct command file_put_command, file_get_command, file_list_command,
+    file_delete_command;
+
 /* The one that is running. */
 extern const struct command *current_command;
 

@@ -128,6 +128,11 @@ void cutlog_close(cutlog *log)
     free(log);
 }
 
+uint32_t cutlog_timeout_ms(const cutlog *log)
+{
+    return (uint32_t)(log->timeout / MILLISECOND);
+}
+
 int cutlog_shard_count(const cutlog *log)
 {
     return log->engine->shard_count;

@@ -21,7 +21,7 @@ typedef enum cutlog_status {
     CUTLOG_UNKNOWN,     /* It may or may not have taken effect. */
     CUTLOG_TRIMMED,     /* The records have been deleted. */
     CUTLOG_DAMAGED,     /* No server has a good copy. */
-    CUTLOG_NOT_FOUND,   /* The position is beyond the tail, or the cluster is gone. */
+    CUTLOG_NOT_FOUND,   /* There is no such position or file, or the cluster is gone. */
     CUTLOG_FULL,        /* Refused: too many of the disks are full. */
     CUTLOG_CONFLICT,    /* Refused: a claim is at another epoch, or a hold is in the way. */
 
@@ -73,6 +73,9 @@ cutlog_status cutlog_open_sibling(cutlog *log, const cutlog_options *options, cu
 /* Waits for pipelined appends, and refuses any that their callbacks make. End its subscriptions
  * first. Takes NULL. */
 void cutlog_close(cutlog *log);
+
+/* The timeout in force, for giving a sibling the same. */
+uint32_t cutlog_timeout_ms(const cutlog *log);
 
 /* Shards are numbered from 0. Appends to one that has been finalized go to another. */
 int cutlog_shard_count(const cutlog *log);
@@ -311,6 +314,33 @@ typedef struct cutlog_extent {
 
 /* Lists them by position. Free `extents` with free(). */
 cutlog_status cutlog_extents(cutlog *log, cutlog_extent **extents, size_t *count);
+
+/* Files are kept by name as records, in the topics `base` and `base`/NAME: see docs/files.md.
+ * `progress` and `file` may be NULL. The descriptor is used from where it is, and left open. */
+typedef struct cutlog_file {
+    const char *name;
+    uint64_t size;
+    uint32_t checksum;      /* CRC-32C. */
+    cutlog_range positions; /* Its bytes lie among these. They rise with each version. */
+    int64_t time;           /* When it was stored. A put leaves this 0. */
+} cutlog_file;
+
+/* Stores all that `input` gives, and replaces any file of that name in one step. CUTLOG_CONFLICT if
+ * a later put or delete of the name overtakes it. */
+cutlog_status cutlog_put_file(cutlog *log, const char *base, const char *name, int input,
+                              const cutlog_progress *progress, cutlog_file *file);
+
+/* Writes one version to `output`, and checks it. After a failure, discard what was written.
+ * CUTLOG_NOT_FOUND if there is none, and CUTLOG_CONFLICT if it is replaced or deleted midway. */
+cutlog_status cutlog_get_file(cutlog *log, const char *base, const char *name, int output,
+                              const cutlog_progress *progress, cutlog_file *file);
+
+/* Also ends any put of the name, and frees what killed ones left, even if CUTLOG_NOT_FOUND. */
+cutlog_status cutlog_delete_file(cutlog *log, const char *base, const char *name);
+
+/* Lists them by name: all, or just the one named. Free `files` with free(). */
+cutlog_status cutlog_files(cutlog *log, const char *base, const char *name, cutlog_file **files,
+                           size_t *count);
 
 typedef struct cutlog_node {
     int id;

@@ -33,6 +33,10 @@ def chunk_bytes(site, name):
     return len(site.read(f"files/{name}"))
 
 
+def extent_bytes(site):
+    return sum(extent["bytes"] for extent in site.answer("extent", "list"))
+
+
 def manifests(site):
     return [json.loads(record["data"])["file"] for record in site.records("files")]
 
@@ -107,6 +111,26 @@ def test_an_overwrite_and_a_delete_free_the_old_version(cluster, archives):
     for command in ("get", "delete"):
         assert 'there is no file "f"' in cluster.error_of("file", command, "f")
     assert cluster.read("files") + cluster.read("files/f") == b""
+
+
+def test_the_disks_get_an_old_versions_space_back(new_cluster):
+    site = new_cluster(config="archive_delay = 200ms").site
+    put(site, "f", content(8 * MIB))
+    site.run("topic", "archive")
+    assert extent_bytes(site) > 8 * MIB
+    put(site, "f", b"small")
+    wait_until(lambda: extent_bytes(site) < MIB)
+    assert_keeps_only(site, "f", b"small")
+
+
+def test_a_put_goes_on_when_the_leader_is_killed(new_cluster):
+    cluster = new_cluster()
+    writer = begin_put(cluster.site, "f")
+    cluster.kill(cluster.leader())
+    writer.stdin.write(content(3 * MIB))
+    writer.stdin.close()
+    assert writer.wait(PATIENCE) == 0, writer.err.read_text()
+    assert get(cluster.site, "f")[2 * MIB :] == content(3 * MIB)
 
 
 def test_a_killed_put_changes_nothing_and_the_next_frees_its_chunks(cluster):
@@ -277,13 +301,25 @@ def test_bad_names_and_paths_are_refused_and_change_nothing(cluster):
     assert_keeps_only(cluster, longest, b"old")
 
 
-def test_a_delete_works_on_a_full_disk(new_cluster):
+def with_a_small_disk(new_cluster):
     cluster = new_cluster(shim=True, start=False, nodes=1)
     cluster.faults(0).disk_bytes = 24 * MIB
     cluster.start()
-    site = cluster.site
+    return cluster.site
+
+
+def test_a_delete_works_on_a_full_disk(new_cluster):
+    site = with_a_small_disk(new_cluster)
     put(site, "f", content(8 * MIB))
     lines = (b"x" * 1023 + b"\n") * 40000
     assert "the disk is full" in site.error_of("append", "t", stdin=lines)
     site.run("file", "delete", "f")
     assert site.read("files") + site.read("files/f") == b""
+
+
+def test_a_put_that_does_not_fit_leaves_nothing_behind(new_cluster):
+    site = with_a_small_disk(new_cluster)
+    put(site, "f", b"old")
+    assert "the disk is full" in site.error_of("file", "put", "f", stdin=content(40 * MIB))
+    assert_keeps_only(site, "f", b"old")
+    wait_until(lambda: site.run("file", "put", "f", stdin=b"new", status=None).returncode == 0)

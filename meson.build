@@ -60,7 +60,7 @@ role_sources = files(
   'reconfig/member.c', 'reconfig/placement.c', 'reconfig/plan.c', 'reconfig/warden.c',
   'extent/code.c', 'extent/format.c', 'extent/packer.c',
   'extent_server/coder.c', 'extent_server/duty.c', 'extent_server/gather.c',
-  'extent_server/intake.c', 'extent_server/lending.c', 'extent_server/load.c',
+  'extent_server/garbage.c', 'extent_server/intake.c', 'extent_server/lending.c', 'extent_server/load.c',
   'extent_server/piece_scrub.c', 'extent_server/pieces.c', 'extent_server/recall.c',
   'extent_server/server.c', 'extent_server/shelf.c', 'extent_server/survey.c',
   'storage_server/delivery.c', 'storage_server/hot_log.c',

@@ -16,7 +16,8 @@
 #define FRAME_BYTES_MAX (40 * MIB)
 #define REGISTRY_BYTES_MAX (8 * MIB) /* All claims, holds and consumers. */
 
-#define DROPS_BYTES_MAX (8 * MIB)
+#define TRIMS_BYTES_MAX (6 * MIB)
+#define DROPS_BYTES_MAX (4 * MIB)
 #define EXTENT_BYTES_MIN (64 * KIB)
 #define EXTENT_BYTES_MAX (16384 * MIB)
 

@@ -245,7 +245,7 @@ cutlog_status cutlog_check_claim(cutlog *log, const char *name, uint64_t epoch,
                                  cutlog_claim_state *state);
 
 /* The cluster trims a topic's records once they are older than `age_ms`, or lie before its newest
- * `bytes`. Zero means no limit. */
+ * `bytes`. It keeps a little more than that, never less. Zero means no limit. */
 typedef struct cutlog_retention {
     uint64_t age_ms, bytes;
 } cutlog_retention;

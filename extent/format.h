@@ -22,7 +22,8 @@ struct block_header {
 struct strip {
     uint64_t offset;
     uint32_t stored, size;
-    uint32_t chapter, unused;
+    uint32_t chapter;
+    uint32_t largest;   /* The most bytes that deleting one of its records could free. */
     uint64_t low, high; /* The fingerprints of its topics lie between these. */
     struct range range;
     int64_t newest;

@@ -4,7 +4,7 @@
 #include "extent/digest.h"
 #include "wire/names.h"
 
-enum { PAGES_IN_A_STRIP = 8, MERGE_FROM = 4096 };
+enum { PAGES_IN_A_STRIP = 8, MERGE_FROM = 256 * KIB };
 
 struct sorted_section {
     uint64_t fingerprint;
@@ -41,20 +41,20 @@ static void add_share(struct topic_share *sum, const struct topic_share *part)
 void packer_merge_topics(struct packer *packer)
 {
     struct packed_topic *topics = packer->topics.items;
-    if (packer->topics.count == packer->merged)
+    if (packer->unmerged_bytes == 0)
         return;
     qsort(topics, packer->topics.count, sizeof *topics, compare_topics);
-    packer->merged = packer->facts.topics_bytes = 0;
+    size_t merged = packer->unmerged_bytes = packer->facts.topics_bytes = 0;
     vector_each (topic, &packer->topics) {
-        if (packer->merged > 0 && compare_topics(&topics[packer->merged - 1], topic) == 0) {
-            add_share(&topics[packer->merged - 1].share, &topic->share);
+        if (merged > 0 && compare_topics(&topics[merged - 1], topic) == 0) {
+            add_share(&topics[merged - 1].share, &topic->share);
             free(topic->name);
         } else {
             packer->facts.topics_bytes += (uint32_t)entry_bytes(topic->name);
-            topics[packer->merged++] = *topic;
+            topics[merged++] = *topic;
         }
     }
-    packer->topics.count = packer->merged;
+    packer->topics.count = merged;
 }
 
 static uint64_t offset_of(const struct packer *packer)
@@ -74,14 +74,27 @@ static void count_section(struct packer *packer, const struct sorted_section *so
 {
     struct topic_share share = {*tally, chapter_bit(packer->chapters)};
     const char *topic = sorted->placed->section.topic;
-    if (packer->topics.count > 0 && same_topic(topic, vector_last(&packer->topics).name))
+    if (packer->topics.count > 0 && same_topic(topic, vector_last(&packer->topics).name)) {
         add_share(&vector_last(&packer->topics).share, &share);
-    else
+    } else {
         vector_push(&packer->topics,
                     (struct packed_topic){sorted->fingerprint, copy_string(topic), share});
+        packer->unmerged_bytes += entry_bytes(topic);
+    }
     packer->facts.records += tally->records;
     packer->facts.bytes += tally->bytes;
     packer->facts.newest = MAX(packer->facts.newest, tally->newest);
+}
+
+static uint32_t largest_record(struct section section)
+{
+    const char *tags[TAGS_MAX];
+    size_t largest = 0, before = section.unread.size;
+    if (section.records == 1)
+        return (uint32_t)section.whole.size;
+    for (struct record record; section_next(&section, &record, tags); before = section.unread.size)
+        largest = MAX(largest, before - section.unread.size);
+    return (uint32_t)largest;
 }
 
 static void add_strip(struct packer *packer, const struct sorted_section *first,
@@ -99,6 +112,7 @@ static void add_strip(struct packer *packer, const struct sorted_section *first,
         strip_write(&packer->writer, placed->section.whole.data, placed->section.whole.size);
         count_section(packer, each, &tally);
         tally_sum(&sum, &tally);
+        strip.largest = MAX(strip.largest, largest_record(placed->section));
     }
     strip.stored = close_strip(packer, strip.offset);
     strip.size = (uint32_t)sum.bytes;
@@ -146,7 +160,7 @@ void packer_add_chapter(struct packer *packer, const struct placed_section *sect
     }
     free(sorted);
     packer->chapters++;
-    if (packer->topics.count >= packer->merged + MAX(packer->merged / 2, MERGE_FROM))
+    if (packer->unmerged_bytes >= MAX(packer->facts.topics_bytes / 2, MERGE_FROM))
         packer_merge_topics(packer);
 }
 

@@ -19,7 +19,7 @@ struct packer {
 
     VECTOR(struct strip) strips, pages;
     VECTOR(struct packed_topic) topics;
-    size_t merged; /* How many topics there were when they were last sorted. */
+    size_t unmerged_bytes; /* Of the entries since they were last merged. */
     uint32_t chapters;
     byte_vector out; /* Follows the `handed` bytes. */
     uint64_t handed;

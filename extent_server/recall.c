@@ -2,6 +2,9 @@
 
 #include "base/checksum.h"
 
+/* As tallies, they must fit in one frame. */
+#define SHARES_BYTES_MAX (16 * MIB)
+
 enum { PASSAGES_MAX = 16, CHAPTERS_AHEAD = 3 };
 
 struct recall {
@@ -124,7 +127,8 @@ static bool is_all_or_nothing(const struct recall *recall, const struct topic_ta
 static void take_shares(struct recall *recall, struct slice shares)
 {
     const struct query *query = recall->query;
-    bool has_any = false, suffice = query->grain && !query->since && query->positions.count == 0;
+    bool has_any = false, suffice = query->grain && shares.size <= SHARES_BYTES_MAX &&
+                                    !query->since && query->positions.count == 0;
     struct topic_share share;
     const char *topic;
     for (struct slice rest = shares; strip_next_share(&rest, &share, &topic);) {
@@ -293,7 +297,8 @@ void recall_pass(struct recall *recall)
 
 size_t recall_weight(const struct recall *recall)
 {
-    return recall->weight;
+    size_t shares = recall->lookup && !*recall->query->topic ? recall->extent.topics_bytes : 0;
+    return recall->weight + shares + (recall->strips ? recall->extent.strips_size : 0);
 }
 
 void recall_free(struct recall **recall)

@@ -18,6 +18,7 @@ void extents_destroy(struct extent_server *server)
     coder_stop(server, TASK_CODE);
     coder_stop(server, TASK_REPAIR);
     lookup_free(&server->surveyor.lookup);
+    load_free(&server->surveyor.strips);
     vector_free(&server->surveyor.due);
     if (server->scrubber.read)
         chore_drop(&server->scrubber.read->chore);

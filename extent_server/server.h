@@ -45,15 +45,17 @@ struct piece_scrubber {
 };
 
 struct due_survey {
-    uint64_t position, touched_at, due_at;
+    uint64_t position, due_at;
+    uint64_t dead_bytes, since; /* As last estimated, and when that last changed. */
 };
 
 struct surveyor {
     VECTOR(struct due_survey) due; /* By position. */
     struct due_survey current;
-    uint64_t look_at, layout_version;
+    uint64_t look_at, rest_until, layout_version;
     bool is_pressed;
     struct lookup *lookup;
+    struct load *strips;
 };
 
 struct cached_table {

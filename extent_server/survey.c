@@ -1,7 +1,6 @@
-/* Finds the garbage. When a trim or drop touches an extent, its first holder that is up compares
- * its table of topics with what is left. That an extent is dead is exact; that it is mostly dead is
- * an estimate, and at worst costs a rewrite. */
-#include "extent_server/load.h"
+/* Finds the garbage. When a trim or drop touches an extent, its first holder that is up reads its
+ * tables, and tells the catalogue if it is to be deleted or rewritten. */
+#include "extent_server/garbage.h"
 
 #define REST MILLISECOND
 #define ASK_AGAIN_AFTER (2 * SECOND)
@@ -16,83 +15,43 @@ static bool is_ours(const struct extent_server *server, const struct extent_fact
            extent->holders[first < code_pieces(extent->code) ? first : 0] == server->network->self;
 }
 
+/* A touch has no estimate, and leaves the last one as it is. */
 static void schedule(struct surveyor *surveyor, struct due_survey survey)
 {
     size_t at = vector_search(&surveyor->due, due, due->position < survey.position);
-    if (at < surveyor->due.count && surveyor->due.items[at].position == survey.position)
-        surveyor->due.items[at].due_at = MIN(surveyor->due.items[at].due_at, survey.due_at);
-    else
+    if (at == surveyor->due.count || surveyor->due.items[at].position != survey.position)
         vector_insert(&surveyor->due, at, survey);
     struct due_survey *due = &surveyor->due.items[at];
-    due->touched_at = MAX(due->touched_at, survey.touched_at);
-    surveyor->look_at = MIN(surveyor->look_at, survey.due_at);
+    survey.due_at = MIN(survey.due_at, due->due_at);
+    if (survey.dead_bytes)
+        *due = survey;
+    due->due_at = survey.due_at;
+}
+
+static void look_again(struct extent_server *server, uint64_t at)
+{
+    server->surveyor.current.due_at = at;
+    schedule(&server->surveyor, server->surveyor.current);
 }
 
 void survey_touch(struct extent_server *server, struct range range)
 {
     const struct archive *archive = server->archive;
     uint64_t now = server->network->clock.now;
+    server->surveyor.look_at = 0;
     for (size_t at = archive_search(archive, range.first);
          at < archive->extents.count && ranges_overlap(archive->extents.items[at].range, range);
          at++)
         if (is_ours(server, &archive->extents.items[at]))
             schedule(&server->surveyor,
-                     (struct due_survey){archive->extents.items[at].range.first, now, now});
-}
-
-/* How many positions of the range have been dropped from the topic since the extent was written. */
-static uint64_t count_dropped(const struct trims *trims, const struct extent_facts *extent,
-                              const char *topic, struct range range)
-{
-    uint64_t count = 0;
-    for (const struct drop *drop; (drop = drops_from(&trims->drops, topic, range.first)) &&
-                                  ranges_overlap(drop->facts.range, range);
-         range.first = drop->facts.range.end) {
-        struct range part = range_within(drop->facts.range, range);
-        count += drop->facts.version > extent->purged_as_of ? part.end - part.first : 0;
-    }
-    return count;
-}
-
-struct remains {
-    bool has_any, has_dropped;
-    double bytes;
-};
-
-static struct remains measure(const struct trims *trims, const struct extent_facts *extent,
-                              struct slice shares)
-{
-    struct remains remains = {0};
-    struct topic_share share;
-    const char *topic;
-    while (strip_next_share(&shares, &share, &topic)) {
-        uint64_t kept = trims_count_kept(trims, topic, share.tally.range);
-        uint64_t dropped = count_dropped(trims, extent, topic, share.tally.range);
-        double part = MIN((double)kept / (double)MAX(share.kept, 1),
-                          1 - (double)dropped / (double)share.tally.records);
-        remains.has_any |= kept > 0;
-        remains.has_dropped |= dropped > 0;
-        remains.bytes += MAX(part, 0) * (double)share.tally.bytes;
-    }
-    return remains;
-}
-
-static bool has_new_drops(const struct trims *trims, const struct extent_facts *extent)
-{
-    vector_each (drop, &trims->drops.ranges)
-        if (drop->facts.version > extent->purged_as_of &&
-            ranges_overlap(drop->facts.range, extent->range))
-            return true;
-    return false;
+                     (struct due_survey){archive->extents.items[at].range.first, now});
 }
 
 /* The finding may be lost, so the extent is looked at again. */
 static void report(struct extent_server *server, const struct extent_facts *extent,
                    enum finding finding)
 {
-    struct due_survey again = server->surveyor.current;
-    again.due_at = server->network->clock.now + ASK_AGAIN_AFTER;
-    schedule(&server->surveyor, again);
+    look_again(server, server->network->clock.now + ASK_AGAIN_AFTER);
     link_send(server->to_leader,
               MESSAGE(MSG_SURVEY, .survey = {extent->id, extent->range.first, finding,
                                              server->network->self, server->version}));
@@ -107,43 +66,52 @@ static uint64_t rewrite_delay(const struct extent_server *server, double live, d
 }
 
 static void judge(struct extent_server *server, const struct extent_facts *extent,
-                  struct slice shares)
+                  struct garbage garbage)
 {
-    struct surveyor *surveyor = &server->surveyor;
-    struct remains remains = measure(server->trims, extent, shares);
-    struct due_survey settled = surveyor->current;
-    double dead = (double)extent->bytes - remains.bytes;
-    if (!remains.has_any) {
+    struct due_survey *current = &server->surveyor.current;
+    uint64_t now = server->network->clock.now, live = extent->bytes - garbage.bytes;
+    if (current->dead_bytes != garbage.bytes)
+        *current = (struct due_survey){current->position, now, garbage.bytes, now};
+    bool is_worth_it = live < LIVE_FOR_DEAD_MAX * garbage.bytes;
+    uint64_t rewrite_at =
+        garbage.has_dropped && server->surveyor.is_pressed ? now
+        : is_worth_it ? current->since + rewrite_delay(server, (double)live, (double)garbage.bytes)
+                      : NEVER;
+    if (garbage.is_all)
         report(server, extent, FOUND_DEAD);
-    } else if (extent->is_sparse) {
-        return;
-    } else if (remains.has_dropped && surveyor->is_pressed) {
+    else if (rewrite_at <= now && !extent->is_sparse)
         report(server, extent, FOUND_SPARSE);
-    } else if (remains.bytes < LIVE_FOR_DEAD_MAX * dead) {
-        settled.due_at = settled.touched_at + rewrite_delay(server, remains.bytes, dead);
-        if (settled.due_at > server->network->clock.now)
-            schedule(surveyor, settled);
-        else
-            report(server, extent, FOUND_SPARSE);
-    } else if (!remains.has_dropped && has_new_drops(server->trims, extent)) {
+    else if (!garbage.has_dropped && garbage_is_suspected(server->trims, extent))
         report(server, extent, FOUND_CLEAN);
-    }
+    else if (rewrite_at != NEVER && !extent->is_sparse)
+        look_again(server, rewrite_at);
 }
 
-static void finish(struct extent_server *server)
+/* One delete can touch every extent, so it rests for longer after a large table. */
+static void take_tables(struct extent_server *server)
 {
     struct surveyor *surveyor = &server->surveyor;
-    const struct lookup *lookup = surveyor->lookup;
+    const struct load *shares = surveyor->lookup->load, *strips = surveyor->strips;
     const struct extent_facts *extent =
         archive_extent_at(server->archive, surveyor->current.position);
-    struct due_survey again = surveyor->current;
-    again.due_at = server->network->clock.now + ASK_AGAIN_AFTER;
-    if (lookup->load->error.code)
-        schedule(surveyor, again);
-    else if (extent->id == lookup->extent.id)
-        judge(server, extent, lookup->load->table);
+    uint64_t now = server->network->clock.now;
+    if (shares->error.code || (strips && strips->error.code)) {
+        look_again(server, now + ASK_AGAIN_AFTER);
+    } else if (extent->id == surveyor->lookup->extent.id) {
+        struct garbage garbage =
+            garbage_measure(server->trims, extent, shares->table,
+                            strips_in(strips ? strips->table : (struct slice){0}));
+        if (garbage.needs_strips && !strips) {
+            surveyor->strips = load_table(server, extent, strips_place(extent));
+            network_advance_again(server->network);
+            return;
+        }
+        judge(server, extent, garbage);
+    }
+    surveyor->rest_until =
+        now + REST + time_to_move(shares->table.size, server->options.repair_rate / 4 + 1);
     lookup_free(&surveyor->lookup);
-    surveyor->look_at = server->network->clock.now + REST;
+    load_free(&surveyor->strips);
 }
 
 static void begin(struct extent_server *server)
@@ -164,9 +132,10 @@ static void look(struct extent_server *server)
     struct surveyor *surveyor = &server->surveyor;
     uint64_t now = server->network->clock.now;
     surveyor->look_at = NEVER;
+    surveyor->rest_until = now + REST;
     for (size_t at = 0; at < surveyor->due.count; at++) {
         surveyor->current = surveyor->due.items[at];
-        surveyor->look_at = MIN(surveyor->look_at, MAX(surveyor->current.due_at, now + REST));
+        surveyor->look_at = MIN(surveyor->look_at, surveyor->current.due_at);
         if (surveyor->current.due_at <= now) {
             vector_remove(&surveyor->due, at);
             begin(server);
@@ -187,10 +156,11 @@ void survey_advance(struct extent_server *server)
     surveyor->layout_version = server->network->layout->version;
     surveyor->is_pressed = is_pressed;
 
-    if (!surveyor->lookup && clock->now >= surveyor->look_at)
+    if (!surveyor->lookup && clock_due(clock, MAX(surveyor->look_at, surveyor->rest_until)))
         look(server);
-    if (surveyor->lookup && lookup_is_done(surveyor->lookup))
-        finish(server);
+    if (surveyor->lookup && lookup_is_done(surveyor->lookup) &&
+        (!surveyor->strips || load_is_done(surveyor->strips)))
+        take_tables(server);
     if (!surveyor->lookup)
-        clock_wake_at(clock, MAX(surveyor->look_at, clock->now + 1));
+        clock_wake_at(clock, MAX(surveyor->look_at, surveyor->rest_until));
 }

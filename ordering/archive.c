@@ -120,8 +120,11 @@ void archive_import(struct archive *archive, struct trims *trims, const struct m
     vector_append(&archive->retention.timeline, news->timeline.items, news->timeline.count);
 
     trims->highest = MAX(trims->highest, news->trimmed);
+    VECTOR(struct drop) drops = {0};
     for (size_t i = 0; i < news->drops.count; i++)
-        drops_add(&trims->drops, news->names.items[1 + i], news->drops.items[i]);
+        vector_push(&drops, (struct drop){(char *)news->names.items[1 + i], news->drops.items[i]});
+    drops_add(&trims->drops, drops.items, drops.count);
+    vector_free(&drops);
     if (news->parts & WITH_SETTINGS)
         import_settings(archive, trims, news);
 }

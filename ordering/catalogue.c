@@ -40,10 +40,10 @@ bool apply_trim(struct catalogue *catalogue, uint64_t slot, const struct msg_tri
                     trim->before, catalogue->tail);
     if (trim->before <= trims_first(&catalogue->trims, trim->topic))
         return true;
-    if (!trims_have_room(&catalogue->trims, trim->topic))
-        return FAIL(error, ERROR_INVALID,
-                    "at most %d topics can have a trim point of their own; trim the whole log",
-                    TRIMMED_TOPICS_MAX);
+    /* A rule was given its room when it was set. */
+    struct limits limits = retention_of(&catalogue->archive.retention, trim->topic);
+    if (!limits.age && !limits.bytes && !trims_have_room(&catalogue->trims, trim->topic, error))
+        return false;
     if (!holds_allow(&catalogue->registry, "trim before", trim->topic, trim->before, error))
         return false;
     trims_raise(&catalogue->trims, trim->topic, (struct trim_point){trim->before, slot});

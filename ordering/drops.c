@@ -16,31 +16,67 @@ static bool is_before(const struct drop *drop, const char *topic, uint64_t posit
     return order < 0 || (order == 0 && drop->facts.range.end <= position);
 }
 
-static size_t place_of(const struct drops *drops, const char *topic, uint64_t position)
-{
-    return vector_search(&drops->ranges, drop, is_before(drop, topic, position));
-}
-
 const struct drop *drops_from(const struct drops *drops, const char *topic, uint64_t position)
 {
-    size_t at = place_of(drops, topic, position);
+    size_t at = vector_search(&drops->ranges, drop, is_before(drop, topic, position));
     bool found = at < drops->ranges.count && strcmp(drops->ranges.items[at].topic, topic) == 0;
     return found ? &drops->ranges.items[at] : NULL;
 }
 
-void drops_add(struct drops *drops, const char *topic, struct drop_facts facts)
+static int compare_drops(const void *left, const void *right)
 {
-    for (uint64_t first = facts.range.first, end = facts.range.end; first < end;) {
-        const struct drop *next = drops_from(drops, topic, first);
-        struct range known = next ? next->facts.range : (struct range){end, end};
-        if (first < known.first) {
-            size_t at = place_of(drops, topic, first);
-            facts.range = (struct range){first, MIN(end, known.first)};
-            vector_insert(&drops->ranges, at, (struct drop){copy_string(topic), facts});
-            drops->bytes += drop_weight(topic);
+    const struct drop *a = left, *b = right;
+    int order = strcmp(a->topic, b->topic);
+    return order ? order
+                 : (a->facts.range.first > b->facts.range.first) -
+                       (a->facts.range.first < b->facts.range.first);
+}
+
+/* False if it is apart from the last of them. One that adds nothing leaves that as it is. */
+static bool absorb(struct drops *drops, const struct drop *drop)
+{
+    struct drop *last = drops->ranges.count > 0 ? &vector_last(&drops->ranges) : NULL;
+    if (!last || !ranges_overlap(last->facts.range, drop->facts.range) ||
+        strcmp(last->topic, drop->topic) != 0)
+        return false;
+    struct range both = {MIN(last->facts.range.first, drop->facts.range.first),
+                         MAX(last->facts.range.end, drop->facts.range.end)};
+    if (memcmp(&both, &last->facts.range, sizeof both) != 0)
+        last->facts = (struct drop_facts){both, MAX(last->facts.version, drop->facts.version)};
+    return true;
+}
+
+static void move_first(struct drops *to, struct drops *from, size_t count)
+{
+    if (count == 0)
+        return;
+    vector_append(&to->ranges, from->ranges.items, count);
+    from->ranges.items += count;
+    from->ranges.count -= count;
+}
+
+/* In one pass, as a command may have thousands and the table a hundred thousand. */
+void drops_add(struct drops *drops, struct drop *fresh, size_t count)
+{
+    if (count == 0)
+        return;
+    qsort(fresh, count, sizeof *fresh, compare_drops);
+    struct drops old = *drops;
+    *drops = (struct drops){.bytes = old.bytes};
+    vector_reserve(&drops->ranges, old.ranges.count + count);
+    for (const struct drop *drop = fresh; drop < fresh + count; drop++) {
+        move_first(drops, &old, vector_search(&old.ranges, other, compare_drops(other, drop) <= 0));
+        if (!absorb(drops, drop)) {
+            vector_push(&drops->ranges, (struct drop){copy_string(drop->topic), drop->facts});
+            drops->bytes += drop_weight(drop->topic);
         }
-        first = known.end;
+        for (; old.ranges.count > 0 && absorb(drops, old.ranges.items); vector_shift(&old.ranges)) {
+            free(old.ranges.items[0].topic);
+            drops->bytes -= drop_weight(drop->topic);
+        }
     }
+    move_first(drops, &old, old.ranges.count);
+    vector_free(&old.ranges);
 }
 
 void drops_forget_if(struct drops *drops,

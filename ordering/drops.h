@@ -14,14 +14,14 @@ struct drops {
     size_t bytes;
 };
 
-/* What one counts against DROPS_BYTES_MAX. */
+/* What one counts against DROPS_BYTES_MAX, as a trim point does against TRIMS_BYTES_MAX. */
 size_t drop_weight(const char *topic);
 
 /* The topic's first that ends after this position, or NULL. */
 const struct drop *drops_from(const struct drops *drops, const char *topic, uint64_t position);
 
-/* Adds the parts of it that are new. */
-void drops_add(struct drops *drops, const char *topic, struct drop_facts facts);
+/* Sorts them, and copies their topics. Those that overlap become one. */
+void drops_add(struct drops *drops, struct drop *fresh, size_t count);
 
 void drops_forget_if(struct drops *drops,
                      bool (*is_spent)(const void *context, const struct drop_facts *facts),

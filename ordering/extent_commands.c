@@ -192,7 +192,7 @@ bool extents_can_spare(const struct catalogue *catalogue, uint32_t node, struct 
     vector_each (extent, &catalogue->archive.extents) {
         unsigned lost = 0;
         for (unsigned piece = 0; piece < code_pieces(extent->code); piece++)
-            lost += extent->holders[piece] == node ||
+            lost += extent->holders[piece] == node || (extent->damaged & 1U << piece) ||
                     layout_node(layout, extent->holders[piece])->standing >= NODE_LOST;
         if (lost > code_tolerance(extent->code) && extent_piece_on(extent, node) >= 0)
             return FAIL(error, ERROR_INVALID,

@@ -4,6 +4,15 @@
 #include "ordering/archive_excerpt.h"
 #include "ordering/excerpt.h"
 
+/* A name with its framing, and a row beside it. Each rule may have a trim point beyond their limit.
+ */
+#define NAMED_ROW_BYTES_MAX (NAME_BYTES_MAX + 33)
+_Static_assert(TRIMS_BYTES_MAX + DROPS_BYTES_MAX + REGISTRY_BYTES_MAX +
+                       EXTENTS_MAX * sizeof(struct extent_facts) +
+                       2 * (RULES_MAX + POINTERS_MAX) * NAMED_ROW_BYTES_MAX + 2 * MIB <=
+                   FRAME_BYTES_MAX,
+               "a snapshot fits in a frame, with some room for the layout and the runs");
+
 void catalogue_snapshot(const struct catalogue *catalogue, byte_vector *out)
 {
     struct layout_scratch scratch;

@@ -27,8 +27,7 @@ static uint64_t expired_before(const struct catalogue *catalogue, const struct r
 bool catalogue_has_expired(const struct catalogue *catalogue, int64_t time)
 {
     vector_each (rule, &catalogue->archive.retention.rules)
-        if (expired_before(catalogue, rule, time) > trims_first(&catalogue->trims, rule->topic) &&
-            trims_have_room(&catalogue->trims, rule->topic))
+        if (expired_before(catalogue, rule, time) > trims_first(&catalogue->trims, rule->topic))
             return true;
     return false;
 }
@@ -44,19 +43,19 @@ bool apply_tick(struct catalogue *catalogue, uint64_t slot, int64_t time)
     return true;
 }
 
-static bool retain(struct catalogue *catalogue, const struct msg_topic *command,
+/* Without a rule a topic's drops are not noted, so a new one counts as a drop. */
+static bool retain(struct catalogue *catalogue, uint64_t slot, const struct msg_topic *command,
                    struct error *error)
 {
     struct retention *retention = &catalogue->archive.retention;
     struct limits old = retention_of(retention, command->topic);
     struct limits limits = {command->age == LIMIT_UNCHANGED ? old.age : command->age,
-                            command->bytes == LIMIT_UNCHANGED ? old.bytes : command->bytes};
+                            command->bytes == LIMIT_UNCHANGED ? old.bytes : command->bytes, slot};
     bool is_new = !old.age && !old.bytes && (limits.age || limits.bytes);
     if (is_new && retention->rules.count >= RULES_MAX)
         return FAIL(error, ERROR_INVALID, "at most %d topics can have a retention rule", RULES_MAX);
-    if (is_new && !trims_have_room(&catalogue->trims, command->topic))
-        return FAIL(error, ERROR_INVALID, "at most %d topics can have a trim point of their own",
-                    TRIMMED_TOPICS_MAX);
+    if (is_new && !trims_have_room(&catalogue->trims, command->topic, error))
+        return false;
     if (retention->rules.count == 0)
         catalogue->archive.facts.ticked_at = 0;
     retention_set(retention, command->topic, limits);
@@ -147,20 +146,27 @@ static bool drop(struct catalogue *catalogue, uint64_t slot, const struct msg_to
                     "%zu dropped ranges wait to be archived or rewritten, which is the limit: try "
                     "again after `cutlog topic archive`",
                     trims->drops.ranges.count);
+    VECTOR(struct drop) drops = {0};
     vector_each (range, &command->ranges) {
-        if (archive_is_empty(&catalogue->archive, *range))
-            continue;
-        drops_add(&trims->drops, command->topic, (struct drop_facts){*range, slot});
+        if (!archive_is_empty(&catalogue->archive, *range))
+            vector_push(&drops, (struct drop){(char *)command->topic, {*range, slot}});
         trims->highest = MAX(trims->highest, range->end);
     }
+    drops_add(&trims->drops, drops.items, drops.count);
+    vector_free(&drops);
+
+    struct limits limits = retention_of(&catalogue->archive.retention, command->topic);
+    limits.dropped_at = slot;
+    retention_set(&catalogue->archive.retention, command->topic, limits);
     return true;
 }
 
 static bool shrink(struct catalogue *catalogue, uint64_t slot, const struct msg_topic *command,
                    struct error *error)
 {
-    if (retention_of(&catalogue->archive.retention, command->topic).bytes != command->bytes)
-        return FAIL(error, ERROR_CONFLICT, "the topic's limit has changed");
+    struct limits limits = retention_of(&catalogue->archive.retention, command->topic);
+    if (limits.bytes == 0 || limits.bytes != command->bytes || limits.dropped_at > command->as_of)
+        return FAIL(error, ERROR_CONFLICT, "the topic has changed since it was counted");
     uint64_t before = short_of_holds(catalogue, command->topic, command->before);
     return apply_trim(catalogue, slot, &(struct msg_trim){command->topic, before}, error);
 }
@@ -176,7 +182,7 @@ bool apply_topic(struct catalogue *catalogue, uint64_t slot, const struct msg_to
 
     bool ok = true;
     if (command->action == TOPIC_RETAIN)
-        ok = retain(catalogue, command, error);
+        ok = retain(catalogue, slot, command, error);
     else if (command->action == TOPIC_DELETE)
         ok = delete_topic(catalogue, slot, command->topic, error);
     else if (command->action == TOPIC_SNAPSHOT)

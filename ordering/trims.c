@@ -69,20 +69,28 @@ uint64_t trims_count_kept(const struct trims *trims, const char *topic, struct r
     return count;
 }
 
-bool trims_have_room(const struct trims *trims, const char *topic)
+bool trims_have_room(const struct trims *trims, const char *topic, struct error *error)
 {
     size_t trimmed_topics = trims->topics.count - (find(trims, "") != NULL);
-    return !*topic || trimmed_topics < TRIMMED_TOPICS_MAX || find(trims, topic);
+    return !*topic || find(trims, topic) ||
+           (trimmed_topics < TRIMMED_TOPICS_MAX &&
+            trims->bytes + drop_weight(topic) <= TRIMS_BYTES_MAX) ||
+           FAIL(error, ERROR_INVALID,
+                "at most %d topics, with %zu MiB of names, can have a trim point of their own; "
+                "trim the whole log, or drop the records",
+                TRIMMED_TOPICS_MAX, TRIMS_BYTES_MAX / MIB);
 }
 
 static void drop_through(struct trims *trims, uint64_t before)
 {
     size_t kept = 0;
     vector_each (trim, &trims->topics) {
-        if (trim->point.before > before)
+        if (trim->point.before > before) {
             trims->topics.items[kept++] = *trim;
-        else
+        } else {
+            trims->bytes -= drop_weight(trim->topic);
             free(trim->topic);
+        }
     }
     trims->topics.count = kept;
 }
@@ -101,6 +109,7 @@ bool trims_raise(struct trims *trims, const char *topic, struct trim_point point
     } else {
         size_t at = place_of(trims, topic);
         vector_insert(&trims->topics, at, (struct topic_trim){copy_string(topic), point});
+        trims->bytes += drop_weight(topic);
     }
     return true;
 }

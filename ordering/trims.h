@@ -13,6 +13,7 @@ struct topic_trim {
 
 struct trims {
     VECTOR(struct topic_trim) topics; /* Sorted by name. */
+    size_t bytes;
     struct drops drops;
     struct streams streams;
     uint64_t highest; /* Nothing has been deleted from this position on. */
@@ -33,7 +34,7 @@ struct range trims_next_left(const struct trims *trims, const char *topic, struc
 uint64_t trims_count_kept(const struct trims *trims, const char *topic, struct range within);
 
 /* Is there a point for this topic already, or room for one? */
-bool trims_have_room(const struct trims *trims, const char *topic);
+bool trims_have_room(const struct trims *trims, const char *topic, struct error *error);
 
 /* False if that much was trimmed already. */
 bool trims_raise(struct trims *trims, const char *topic, struct trim_point point);

@@ -15,7 +15,7 @@ struct sighting {
     enum health health;    /* As it last said. */
     u32_vector unreachable;
     uint64_t down_since, bypass_until;
-    uint64_t hot_from, hot_bytes;
+    uint64_t hot_from, hot_bytes, room;
 };
 
 struct warden {
@@ -86,6 +86,7 @@ static void take_pulse(struct warden *warden, struct sighting *sighting,
         sighting->unreachable.count + pulse->unreachable.count > 0)
         warden->look_at = 0;
     sighting->since = now;
+    sighting->room = pulse->room;
     sighting->hot_from = pulse->hot_from;
     sighting->hot_bytes = pulse->hot_bytes;
     sighting->grace = SUSPECT_AFTER;
@@ -220,6 +221,11 @@ bool warden_is_overdue(const struct warden *warden, uint32_t node)
     uint64_t since =
         node < warden->sightings.count ? warden->sightings.items[node].down_since : NEVER;
     return since != NEVER && warden->host->network.clock.now - since >= warden->repair_delay;
+}
+
+uint64_t warden_room(const struct warden *warden, uint32_t node)
+{
+    return node < warden->sightings.count ? warden->sightings.items[node].room : 0;
 }
 
 double warden_bytes_a_position(const struct warden *warden)

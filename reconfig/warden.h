@@ -15,8 +15,11 @@ void warden_accept(struct warden *warden, struct connection *connection);
 /* Call between ordering_advance and ordering_flush. */
 void warden_advance(struct warden *warden);
 
-/* These two are for the leader. Has the node been down for longer than the repair delay? */
+/* These are for the leader. Has the node been down for longer than the repair delay? */
 bool warden_is_overdue(const struct warden *warden, uint32_t node);
+
+/* The free space that it last reported. */
+uint64_t warden_room(const struct warden *warden, uint32_t node);
 
 /* What one copy of the hot log takes, on average, going by the nodes' journals. */
 double warden_bytes_a_position(const struct warden *warden);

@@ -110,6 +110,16 @@ static bool can_pass_wound(const struct storage_server *server)
            location_file(oldest_needed_location(server)) > server->wounded_file;
 }
 
+/* The file that is being written could never go, so it is left once nothing in it is needed. */
+static void leave_spent_file(struct storage_server *server)
+{
+    uint32_t file = location_file(journal_end(server->journal));
+    struct range held = usage_range(&server->usage, file);
+    if (held.first < held.end && server->space.room < ROOM_NONE &&
+        usage_is_spent(&server->usage, &server->trims, server->hot.released, file))
+        storage_start_file(server);
+}
+
 void checkpoint_advance(struct storage_server *server)
 {
     struct draft_checkpoint *draft = &server->draft;
@@ -123,6 +133,7 @@ void checkpoint_advance(struct storage_server *server)
 
     server->released_as_of = server->version;
     server->wants_checkpoint = false;
+    leave_spent_file(server);
     draft->replay_from = oldest_needed_location(server);
     draft->end = journal_end(journal);
     if (location_file(draft->replay_from) > server->wounded_file)

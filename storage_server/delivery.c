@@ -53,13 +53,11 @@ static void add_section(struct delivery *delivery, struct placed_section placed,
     }
 }
 
-/* A shared section keeps its whole batch in memory, so a small part of one is copied instead. */
-static void unshare_if_sparse(struct delivery *delivery, size_t first, struct slice batch,
-                              size_t size)
+/* A shared section keeps all that was read with it in memory, so a small part is copied instead. */
+static void unshare_if_sparse(struct delivery *delivery, size_t first, size_t size, size_t read)
 {
-    for (size_t i = first; size < batch.size / 2 && i < delivery->sections.count; i++)
-        if (delivery->sections.items[i].owner == batch.owner)
-            delivery->sections.items[i].owner = NULL;
+    for (size_t i = first; size < read / 2 && i < delivery->sections.count; i++)
+        delivery->sections.items[i].owner = NULL;
 }
 
 void delivery_add_batch(struct delivery *delivery, struct slice batch, const struct run *run)
@@ -70,7 +68,7 @@ void delivery_add_batch(struct delivery *delivery, struct slice batch, const str
          placed.place.position < delivery->end && section_split(&rest, &placed.section);
          placed.place.position += placed.section.records)
         add_section(delivery, placed, false);
-    unshare_if_sparse(delivery, sections_before, batch, delivery->bytes - bytes_before);
+    unshare_if_sparse(delivery, sections_before, delivery->bytes - bytes_before, batch.size);
 }
 
 void delivery_add_passage(struct delivery *delivery, const struct passage *passage)
@@ -79,6 +77,7 @@ void delivery_add_passage(struct delivery *delivery, const struct passage *passa
     if (passage->load)
         vector_each (placed, &passage->load->sections)
             add_section(delivery, *placed, true);
+    unshare_if_sparse(delivery, 0, delivery->bytes, passage->weight);
 
     struct topic_share share;
     const char *topic;

@@ -10,16 +10,11 @@
 #define RATE_MIN (128 * MIB)
 #define BURST (5 * MILLISECOND)
 
-/* The file that is being written could never go, so it is left once all of it is archived. */
 static void release(struct storage_server *server)
 {
-    struct range newest = usage_range(&server->usage, location_file(journal_end(server->journal)));
     server->hot.released = server->hot.releasing;
     server->released_as_of = 0;
     mend_forget_below(server, server->hot.released);
-    if (newest.first < newest.end && newest.end <= server->hot.released &&
-        server->space.room < ROOM_NONE)
-        storage_start_file(server);
 }
 
 void hot_log_advance(struct storage_server *server)

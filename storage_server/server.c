@@ -141,6 +141,7 @@ void storage_examine(struct storage_server *server, struct msg_pulse *pulse,
         aggregator_link_complain(&(*uplink)->link, unreachable);
     hot_log_measure(server);
     pulse->health = space_health(server);
+    pulse->room = server->space.known.free;
     pulse->hot_from = server->archive.facts.end;
     pulse->hot_bytes = server->hot.bytes;
 }

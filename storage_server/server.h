@@ -68,6 +68,7 @@ struct scrubber {
 
 struct space_watch {
     enum room room, measured;
+    struct disk_space known, seen; /* In each pair, the second is the job's. */
     uint64_t look_at, as_of;
     struct job job;
     bool busy;

@@ -9,7 +9,10 @@ enum { LOOKS_IN_A_RESERVE = 8 };
 static bool run_look(struct job *job, struct host *host, struct error *error)
 {
     struct storage_server *server = CONTAINER_OF(job, struct storage_server, space.job);
-    return reserve_tend(host->disk, server->options.reserve_bytes, &server->space.measured, error);
+    return reserve_tend(host->disk, server->options.reserve_bytes, &server->space.measured,
+                        error) &&
+           disk_check(host->disk->space(host->disk, &server->space.seen), "measure",
+                      "the free space", error);
 }
 
 static void look_done(struct job *job)
@@ -21,6 +24,7 @@ static void look_done(struct job *job)
         server->host->note(server->host, is_low ? "the disk is nearly full: taking no new records"
                                                 : "the disk has room again");
     space->room = space->measured;
+    space->known = space->seen;
     space->look_at = server->network->clock.now + (is_low ? LOOK_PERIOD_WHEN_LOW : LOOK_PERIOD);
     space->busy = false;
 }

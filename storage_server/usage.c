@@ -61,14 +61,22 @@ static bool is_needed(const struct topic_use *known, const struct trims *trims, 
                           : hot.end > trims_floor(trims));
 }
 
+bool usage_is_spent(const struct usage *usage, const struct trims *trims, uint64_t archived,
+                    uint32_t file)
+{
+    for (size_t i = count_before(usage, file); i < count_before(usage, (uint64_t)file + 1); i++)
+        if (is_needed(&usage->uses.items[i], trims, archived))
+            return false;
+    return true;
+}
+
 bool usage_release(struct usage *usage, const struct trims *trims, uint64_t archived, uint32_t file,
                    struct file_use *held)
 {
-    size_t first = count_before(usage, file), end = count_before(usage, (uint64_t)file + 1);
-    for (size_t i = first; i < end; i++)
-        if (is_needed(&usage->uses.items[i], trims, archived))
-            return false;
-    *held = take_uses(usage, first, end, (struct file_use){.first = UINT64_MAX, .file = file});
+    if (!usage_is_spent(usage, trims, archived, file))
+        return false;
+    *held = take_uses(usage, count_before(usage, file), count_before(usage, (uint64_t)file + 1),
+                      (struct file_use){.first = UINT64_MAX, .file = file});
     return true;
 }
 

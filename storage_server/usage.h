@@ -19,6 +19,9 @@ void usage_note(struct usage *usage, const char *topic, struct file_use use);
 /* The positions that the file is needed for. Empty if there are none. */
 struct range usage_range(const struct usage *usage, uint32_t file);
 
+bool usage_is_spent(const struct usage *usage, const struct trims *trims, uint64_t archived,
+                    uint32_t file);
+
 /* If nothing in the file is needed any more, forgets it, and gives the positions that it held. */
 bool usage_release(struct usage *usage, const struct trims *trims, uint64_t archived, uint32_t file,
                    struct file_use *held);

@@ -59,6 +59,7 @@ struct drop_facts {
 /* Zero means no limit. */
 struct limits {
     uint64_t age, bytes;
+    uint64_t dropped_at; /* The slot of the topic's last drop. */
 };
 #define LIMIT_UNCHANGED UINT64_MAX
 
@@ -132,7 +133,7 @@ enum topic_action {
     TOPIC_DELETE,   /* Or the snapshot. */
     TOPIC_SNAPSHOT, /* sources. The topic is the new name. */
     TOPIC_DROP,     /* ranges */
-    TOPIC_SHRINK,   /* before. A trim, if `bytes` is still the topic's limit. */
+    TOPIC_SHRINK,   /* A trim to `before`, if the limit is `bytes` and no drop is after `as_of`. */
     TOPIC_ARCHIVE,  /* No topic: it is for the whole log. */
 };
 
@@ -140,7 +141,7 @@ struct msg_topic {
     uint64_t request;
     uint32_t action;
     const char *topic;
-    uint64_t age, bytes, before;
+    uint64_t age, bytes, before, as_of;
     string_span sources;
     SPAN(struct range) ranges;
 };

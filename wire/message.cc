@@ -231,7 +231,7 @@ FIELDS(Answer, msg_answer, F(TAIL, tail), F(VERSION, version), F(EPOCH, epoch), 
 FIELDS(Registry, msg_registry, F(CLAIMS, claims), F(BOOKMARKS, bookmarks), F(NAMES, names),
        F(OUTCOMES, outcomes))
 FIELDS(Pulse, msg_pulse, F(HEALTH, health), F(UNREACHABLE, unreachable), F(HOT_FROM, hot_from),
-       F(HOT_BYTES, hot_bytes))
+       F(HOT_BYTES, hot_bytes), F(ROOM, room))
 FIELDS(Sync, msg_sync, F(VERSION, version), F(SHARDS, shards))
 FIELDS(Ordered, msg_ordered, F(VERSION, version), F(SLOT, slot), F(TAIL, tail), F(TIME, time),
        F(HEADS, heads), F(RUNS, runs), F(SEGMENTS, segments), F(TRIMS, trims), F(TOPICS, topics),
@@ -261,7 +261,7 @@ FIELDS(TaskEnd, msg_task_end, F(TASK, task), F(EXTENT, extent), F(TROUBLE, troub
 FIELDS(Survey, msg_survey, F(EXTENT, extent), F(POSITION, position), F(FINDING, finding),
        F(NODE, node), F(AS_OF, as_of))
 FIELDS(Topic, msg_topic, F(REQUEST, request), F(ACTION, action), F(TOPIC, topic), F(AGE, age),
-       F(BYTES, bytes), F(BEFORE, before), F(SOURCES, sources), F(RANGES, ranges))
+       F(BYTES, bytes), F(BEFORE, before), F(AS_OF, as_of), F(SOURCES, sources), F(RANGES, ranges))
 FIELDS(Tick, msg_tick, F(TIME, time))
 FIELDS(Inquire, msg_inquire, F(PARTS, parts))
 FIELDS(Archive, msg_archive, F(TAIL, tail), F(VERSION, version), F(TRIMMED, trimmed),

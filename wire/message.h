@@ -365,6 +365,7 @@ struct msg_pulse {
     uint32_t health;
     SPAN(uint32_t) unreachable;   /* Its peers and aggregators that do not answer it. */
     uint64_t hot_from, hot_bytes; /* What its journal holds from the first position not archived. */
+    uint64_t room;                /* Free on its disk. */
 };
 
 /* Asks for the catalogue: these shards' segments and later runs, and trims after `version`. */

@@ -162,12 +162,17 @@ static void pack_chapter(struct archiver *archiver)
     chore_start(&draft->chore, archiver->server->host, LANE_READS, run_pack);
 }
 
+/* A trim may have overtaken us, and then the survey must see that there is garbage already. */
 static void pack_tables(struct archiver *archiver)
 {
     struct draft *draft = archiver->draft;
-    vector_each (topic, &draft->packer.topics)
-        topic->share.kept =
-            trims_count_kept(archiver->server->trims, topic->name, topic->share.tally.range);
+    const struct trims *trims = archiver->server->trims;
+    vector_each (topic, &draft->packer.topics) {
+        struct range range = topic->share.tally.range;
+        bool is_overtaken =
+            trims_next_left(trims, topic->name, range, VIEW_KEPT).first > range.first;
+        topic->share.kept = is_overtaken ? UINT64_MAX : trims_count_kept(trims, topic->name, range);
+    }
     draft->step = ADDING_TABLES;
     chore_start(&draft->chore, archiver->server->host, LANE_READS, run_pack);
 }

@@ -64,11 +64,12 @@ static bool propose(struct manager *manager, const struct message *command)
 static int64_t trusted_time(struct manager *manager, int64_t wall)
 {
     struct term *term = &manager->term;
-    const struct archive_facts *facts = &ordering_catalogue(manager->ordering)->archive.facts;
+    const struct archive *archive = &ordering_catalogue(manager->ordering)->archive;
+    int64_t ticked_at = archive->retention.rules.count > 0 ? archive->facts.ticked_at : 0;
     uint64_t now = manager->host->network.clock.now;
-    int64_t explained = term->trusted_at   ? term->trusted + (int64_t)(now - term->trusted_at)
-                        : facts->ticked_at ? facts->ticked_at
-                                           : wall;
+    int64_t explained = term->trusted_at ? term->trusted + (int64_t)(now - term->trusted_at)
+                        : ticked_at      ? ticked_at
+                                         : wall;
     int64_t jump = wall - explained;
     if (jump > DRIFT_MAX && !term->doubted_at) {
         term->doubted_at = now;
@@ -91,12 +92,11 @@ static bool tick_if_due(struct manager *manager)
 {
     const struct catalogue *catalogue = ordering_catalogue(manager->ordering);
     int64_t wall = paxos_wall_time(ordering_paxos(manager->ordering));
-    if (catalogue->archive.retention.rules.count == 0)
-        manager->term.trusted_at = manager->term.doubted_at = 0;
-    if (catalogue->archive.retention.rules.count == 0 || wall <= 0)
+    if (wall <= 0)
         return false;
     int64_t time = trusted_time(manager, wall);
-    return (time - catalogue->archive.facts.ticked_at >= (int64_t)HOUR ||
+    return catalogue->archive.retention.rules.count > 0 &&
+           (time - catalogue->archive.facts.ticked_at >= (int64_t)HOUR ||
             catalogue_has_expired(catalogue, time)) &&
            propose(manager, MESSAGE(MSG_TICK, .tick = {time}));
 }
@@ -122,12 +122,18 @@ static bool is_overdue(const void *warden, uint32_t node)
     return warden_is_overdue(warden, node);
 }
 
+static uint64_t room_of(const void *warden, uint32_t node)
+{
+    return warden_room(warden, node);
+}
+
 static struct prospect survey(struct manager *manager)
 {
     const struct catalogue *catalogue = ordering_catalogue(manager->ordering);
     const struct archive_options *options = &manager->options;
     struct prospect prospect = {.catalogue = catalogue,
                                 .is_overdue = is_overdue,
+                                .room_of = room_of,
                                 .context = manager->warden,
                                 .random = &manager->host->network.random,
                                 .extent_bytes = options->extent_bytes,

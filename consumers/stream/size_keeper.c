@@ -4,6 +4,7 @@
 
 #define TRIM_PERIOD (250 * MILLISECOND)
 #define RETRY_AFTER SECOND
+#define HELD_RETRY_AFTER (3 * SECOND)
 
 /* A topic may pass its limit by about one of these, before it is trimmed. */
 enum { STRETCHES_IN_A_LIMIT = 32 };
@@ -17,7 +18,12 @@ struct meter {
     uint64_t limit, counted_to;
     VECTOR(struct stretch) stretches;
     uint64_t bytes;
-    uint64_t before; /* What it should be trimmed to. */
+    uint64_t before; /* What it should be trimmed to, unless a drop has come after `as_of`. */
+    uint64_t as_of;
+    /* What its first read counted was all there at one time, so that holds whatever came later. */
+    bool is_first_read;
+    uint64_t sure_before;
+    uint64_t asked, ask_again_at;
 };
 
 /* One reader follows the whole log for all the meters. One that is new first catches up alone. */
@@ -47,6 +53,12 @@ struct size_keeper *size_keeper_create(struct network *network, const struct arc
     *keeper = (struct size_keeper){archive, trims};
     follower_init(&keeper->follower, network, (struct msg_bookmark){.name = "$retention"});
     return keeper;
+}
+
+static void reset_meter(const struct size_keeper *keeper, struct meter *meter)
+{
+    vector_free(&meter->stretches);
+    *meter = (struct meter){meter->topic, meter->limit, .as_of = keeper->archive->facts.version};
 }
 
 static void free_meter(struct meter *meter)
@@ -86,6 +98,7 @@ static void stop_reading(struct size_keeper *keeper)
         struct meter *meter = keeper->meters.items[i];
         if (!keeper->catching_up || keeper->catching_up == meter)
             meter->counted_to = MAX(meter->counted_to, reader->next);
+        meter->is_first_read = false;
     }
     if (keeper->is_reading && !keeper->catching_up)
         keeper->position = reader->next;
@@ -111,6 +124,7 @@ static void follow_rules(struct size_keeper *keeper)
             continue;
         struct meter *meter = NEW(struct meter);
         *meter = (struct meter){copy_string(rule->topic), rule->limits.bytes};
+        reset_meter(keeper, meter);
         size_t at = place_of(keeper, rule->topic);
         vector_insert(&keeper->meters, at, meter);
     }
@@ -129,6 +143,7 @@ static void count(struct meter *meter, const struct topic_tally *tally)
     vector_last(&meter->stretches).bytes += tally->bytes;
     while (meter->bytes - meter->stretches.items[0].bytes >= meter->limit) {
         meter->before = meter->stretches.items[0].end;
+        meter->sure_before = meter->is_first_read ? meter->before : meter->sure_before;
         meter->bytes -= meter->stretches.items[0].bytes;
         vector_shift(&meter->stretches);
     }
@@ -138,7 +153,7 @@ static void start_reading(struct size_keeper *keeper)
 {
     struct reader_plan plan = {.query.from = keeper->position,
                                .end = UINT64_MAX,
-                               .version = keeper->settings_version,
+                               .version = keeper->archive->facts.version,
                                .archived = keeper->archive->facts.end,
                                .grain = UINT64_MAX};
     keeper->catching_up = NULL;
@@ -149,6 +164,7 @@ static void start_reading(struct size_keeper *keeper)
         plan.query.topic = keeper->catching_up->topic;
         plan.query.from = keeper->catching_up->counted_to;
         plan.end = keeper->position;
+        keeper->catching_up->is_first_read = keeper->catching_up->stretches.count == 0;
         plan.grain = 1 + keeper->catching_up->limit / 8;
     }
     reader_start(&keeper->follower.reader, &plan);
@@ -180,25 +196,46 @@ static void read_some(struct size_keeper *keeper)
     network_advance_again(reader->network);
 }
 
+/* A drop has made the count too high. */
+static void recount_if_refused(struct size_keeper *keeper)
+{
+    struct meter *meter = find(keeper, keeper->trimmed_topic);
+    keeper->is_trimming = false;
+    if (!meter || keeper->trim.error.code != ERROR_CONFLICT)
+        return;
+    stop_reading(keeper);
+    reset_meter(keeper, meter);
+}
+
+/* A hold may be in the way, so the same trim is not asked for again at once. */
+static bool trim(struct size_keeper *keeper, struct meter *meter)
+{
+    struct clock *clock = &keeper->follower.reader.network->clock;
+    uint64_t first = trims_first(keeper->trims, meter->topic);
+    bool is_sure = meter->sure_before > first;
+    uint64_t before = is_sure ? meter->sure_before : meter->before;
+    if (before <= first || (before == meter->asked && clock->now < meter->ask_again_at))
+        return false;
+    meter->asked = before;
+    meter->ask_again_at = clock->now + HELD_RETRY_AFTER;
+    memcpy(keeper->trimmed_topic, meter->topic, strlen(meter->topic) + 1);
+    keeper->trim = (struct question){
+        *MESSAGE(MSG_TOPIC, .topic = {0, TOPIC_SHRINK, keeper->trimmed_topic, 0, meter->limit,
+                                      before, is_sure ? UINT64_MAX : meter->as_of}),
+        NEVER};
+    keeper->is_trimming = true;
+    control_ask(&keeper->follower.control, &keeper->trim);
+    return true;
+}
+
 static void trim_next(struct size_keeper *keeper)
 {
     struct clock *clock = &keeper->follower.reader.network->clock;
-    keeper->is_trimming &= !keeper->trim.done;
     if (keeper->is_trimming || !clock_due(clock, keeper->trim_at))
         return;
-    while (keeper->next_meter < keeper->meters.count) {
-        const struct meter *meter = keeper->meters.items[keeper->next_meter++];
-        if (meter->before <= trims_first(keeper->trims, meter->topic))
-            continue;
-        memcpy(keeper->trimmed_topic, meter->topic, strlen(meter->topic) + 1);
-        keeper->trim = (struct question){
-            *MESSAGE(MSG_TOPIC, .topic = {0, TOPIC_SHRINK, keeper->trimmed_topic,
-                                          .bytes = meter->limit, .before = meter->before}),
-            NEVER};
-        keeper->is_trimming = true;
-        control_ask(&keeper->follower.control, &keeper->trim);
-        return;
-    }
+    while (keeper->next_meter < keeper->meters.count)
+        if (trim(keeper, keeper->meters.items[keeper->next_meter++]))
+            return;
     keeper->next_meter = 0;
     (void)clock_every(clock, &keeper->trim_at, TRIM_PERIOD);
 }
@@ -214,6 +251,8 @@ static void work(struct size_keeper *keeper)
         keeper->is_reading = false;
         return;
     }
+    if (keeper->is_trimming && keeper->trim.done)
+        recount_if_refused(keeper);
     if (!keeper->is_reading && clock_due(&follower->reader.network->clock, keeper->read_at))
         start_reading(keeper);
     if (keeper->is_reading)

@@ -28,7 +28,7 @@ static bool is_fit(const void *layout, uint32_t node)
 }
 
 /* Tasks count too, and a little chance keeps one that fails from being tried the same way for ever.
- */
+ * A node that may lack the room comes last, as what it is sent may be smaller. */
 static uint64_t *measure_loads(const struct prospect *prospect)
 {
     const struct archive *archive = &prospect->catalogue->archive;
@@ -38,6 +38,10 @@ static uint64_t *measure_loads(const struct prospect *prospect)
         loads[node] = archive_load(archive, node) +
                       random_below(prospect->random,
                                    prospect->extent_bytes + archive_load(archive, node) / 4);
+    for (uint32_t node = 0; node < count; node++)
+        loads[node] +=
+            (uint64_t)(prospect->room_of(prospect->context, node) < 2 * prospect->extent_bytes)
+            << 62;
     vector_each (task, &archive->tasks)
         for (unsigned piece = 0; piece < code_pieces(task->code); piece++)
             loads[task->holders[piece]] += prospect->extent_bytes / task->code.data;

@@ -12,6 +12,7 @@
 struct prospect {
     const struct catalogue *catalogue;
     bool (*is_overdue)(const void *context, uint32_t node);
+    uint64_t (*room_of)(const void *context, uint32_t node);
     const void *context;
     struct random *random;
 

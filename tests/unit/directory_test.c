@@ -1,8 +1,11 @@
 /* The catalogue's rules for extents, drops, snapshots and retention. */
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "ordering/archive_excerpt.h"
+#include "ordering/commands.h"
 #include "ordering/snapshot.h"
 #include "tests/unit/test.h"
 
@@ -148,13 +151,16 @@ TEST(what_is_left_agrees_with_a_count_by_hand)
     for (uint64_t seed = 0; seed < 1000; seed++) {
         struct random random = {seed};
         struct trims trims = {0};
-        struct range drops[4], pointers[3];
+        struct range drops[6], pointers[3];
         uint64_t first = 1 + random_below(&random, 70), count = 0;
         trims_raise(&trims, "a", (struct trim_point){first, 1});
         trims.highest = 100;
-        for (size_t i = 0; i < LENGTH(drops); i++) {
-            drops_add(&trims.drops, "a", (struct drop_facts){drops[i] = any_range(&random)});
-            drops_add(&trims.drops, "b", (struct drop_facts){any_range(&random)});
+        for (size_t i = 0; i < LENGTH(drops); i += 2) {
+            drops[i] = any_range(&random);
+            drops[i + 1] = any_range(&random);
+            struct drop fresh[] = {
+                {"a", {drops[i]}}, {"b", {any_range(&random)}}, {"a", {drops[i + 1]}}};
+            drops_add(&trims.drops, fresh, LENGTH(fresh));
         }
         for (size_t i = 0; i < LENGTH(pointers); i++) {
             streams_add(&trims.streams, "s", "a", pointers[i] = any_range(&random));
@@ -168,8 +174,52 @@ TEST(what_is_left_agrees_with_a_count_by_hand)
                 trims_next_left(&trims, "a", (struct range){at, 80}, VIEW_LIVE).first == at,
                 is_whole && at >= first);
         }
+        assert_int_equal(trims.drops.bytes, trims.drops.ranges.count * drop_weight("a"));
         trims_free(&trims);
     }
+}
+
+TEST(a_wide_drop_takes_in_the_narrow_ones)
+{
+    struct rig rig;
+    set_up(&rig);
+    for (uint64_t first = 1; first < 900; first += 2)
+        assert_true(drop(&rig, "a", (struct range){first, first + 1}));
+    assert_true(drop(&rig, "a", (struct range){1, 900}));
+    assert_int_equal(rig.catalogue.trims.drops.ranges.count, 1);
+    catalogue_free(&rig.catalogue);
+}
+
+TEST(trim_points_are_limited_and_a_rule_keeps_its_room)
+{
+    struct rig rig;
+    char topic[NAME_BYTES_MAX];
+    set_up(&rig);
+    timeline_note(&rig.catalogue.archive.retention, (struct time_mark){100, 501});
+    assert_true(commit(&rig, MESSAGE(MSG_TOPIC, .topic = {0, TOPIC_RETAIN, "ruled", .age = 10})));
+    for (int width = 250; width > 0; width -= 245)
+        do
+            snprintf(topic, sizeof topic, "%0*zu", width, rig.catalogue.trims.topics.count);
+        while (commit(&rig, MESSAGE(MSG_TRIM, .trim = {topic, 2})));
+    assert_contains(rig.error.message, "6 MiB of names");
+    assert_false(commit(&rig, MESSAGE(MSG_TOPIC, .topic = {0, TOPIC_RETAIN, "later", .age = 10})));
+    assert_true(commit(&rig, MESSAGE(MSG_TICK, .tick = {110})));
+    assert_int_equal(trims_first(&rig.catalogue.trims, "ruled"), 501);
+    catalogue_free(&rig.catalogue);
+}
+
+TEST(the_last_sound_piece_is_not_given_up)
+{
+    struct rig rig;
+    set_up(&rig);
+    pack(&rig, TASK_ARCHIVE, (struct range){1, 100}, 5);
+    uint64_t extent = archive_extent_at(&rig.catalogue.archive, 1)->id;
+    for (uint32_t node = 0; node < 2; node++) {
+        assert_true(extents_can_spare(&rig.catalogue, 2, &rig.error));
+        assert_true(commit(&rig, MESSAGE(MSG_SURVEY, .survey = {extent, 1, FOUND_DAMAGE, node})));
+    }
+    assert_false(extents_can_spare(&rig.catalogue, 2, &rig.error));
+    catalogue_free(&rig.catalogue);
 }
 
 TEST(a_timeline_of_years_is_short_never_early_and_little_late)
@@ -222,5 +272,8 @@ RUN_TESTS(cmocka_unit_test(the_hot_log_is_released_only_below_the_first_gap),
           cmocka_unit_test(an_outcome_counts_once_whichever_replies_are_lost),
           cmocka_unit_test(a_drop_is_forgotten_only_when_no_extent_has_its_records),
           cmocka_unit_test(what_is_left_agrees_with_a_count_by_hand),
+          cmocka_unit_test(a_wide_drop_takes_in_the_narrow_ones),
+          cmocka_unit_test(trim_points_are_limited_and_a_rule_keeps_its_room),
+          cmocka_unit_test(the_last_sound_piece_is_not_given_up),
           cmocka_unit_test(a_timeline_of_years_is_short_never_early_and_little_late),
           cmocka_unit_test(retention_waits_for_a_hold_and_a_snapshot_refuses_a_drop))

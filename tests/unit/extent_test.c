@@ -148,6 +148,22 @@ TEST(the_largest_record_spans_blocks_and_only_what_shrinks_is_compressed)
     close_book(&book);
 }
 
+TEST(the_table_of_topics_is_measured_in_bytes_as_it_grows)
+{
+    struct book book = {.packer.strip_bytes = 8 * KIB};
+    char name[NAME_BYTES_MAX];
+    for (int i = 0; i < 30000; i++) {
+        snprintf(name, sizeof name, "%0*d", i < 20000 ? 5 : 250, i);
+        add(&book, name, 0, false);
+        if (i % 1000 == 999)
+            end_chapter(&book);
+    }
+    uint32_t estimate = book.packer.facts.topics_bytes;
+    finish(&book);
+    assert_in_range(book.packer.facts.topics_bytes, estimate, estimate * 3 / 2);
+    close_book(&book);
+}
+
 TEST(any_flipped_bit_or_missing_end_is_noticed)
 {
     struct book book = {.packer.strip_bytes = 64};
@@ -170,4 +186,5 @@ TEST(any_flipped_bit_or_missing_end_is_noticed)
 
 RUN_TESTS(cmocka_unit_test(small_topics_share_strips_and_a_large_one_has_its_own),
           cmocka_unit_test(the_largest_record_spans_blocks_and_only_what_shrinks_is_compressed),
+          cmocka_unit_test(the_table_of_topics_is_measured_in_bytes_as_it_grows),
           cmocka_unit_test(any_flipped_bit_or_missing_end_is_noticed))

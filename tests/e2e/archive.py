@@ -58,17 +58,12 @@ def contents(file):
 
 
 def await_release(site):
-    """Waits until no journal has a record, so that only the extents can serve a read."""
+    """Waits until no journal has a record. It takes seconds, and reads turn to extents sooner."""
 
     def is_released():
         return not any(MARK in (contents(f) or b"") for f in site.data.glob("node-*/*.journal"))
 
     wait_until(is_released, period=0.1)
-
-
-def move_to_extents(site):
-    site.run("topic", "archive")
-    await_release(site)
 
 
 def await_tidy(site):

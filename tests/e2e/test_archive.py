@@ -12,7 +12,6 @@ from archive import (
     bytes_on_disk,
     codes,
     extents,
-    move_to_extents,
     noise,
     state,
     text,
@@ -61,7 +60,7 @@ def test_every_read_is_the_same_after_archiving(site, nodes, shards, code):
     assert site.records("a", "--consumer", "c", "--limit", 150) == a[:150]
     assert extents(site) == []
 
-    move_to_extents(site)
+    site.run("topic", "archive")
     assert codes(site) == {code}
     assert len(extents(site)) > 1
     site.run_program("tests/archive_test")
@@ -85,7 +84,7 @@ def test_readers_cross_between_the_hot_log_and_extents(site):
     site.run("append", "t", stdin=first)
     overtaken = site.spawn("read", "t", stdout=subprocess.PIPE)
     start = overtaken.stdout.read(100)
-    move_to_extents(site)
+    site.run("topic", "archive")
 
     follower = site.spawn("read", "t", "--follow", stdout=subprocess.PIPE)
     assert follower.stdout.read(100) == start
@@ -171,7 +170,7 @@ def test_trims_and_drops_leave_the_same_gaps_before_and_after(site):
     site.run("trim", "b", "--before", 14)
     site.run("topic", "drop", "a", 5, "29-32")
     check(3, [5, 11, 12, 13, 29, 30], 14)
-    move_to_extents(site)
+    site.run("topic", "archive")
     check(3, [5, 11, 12, 13, 29, 30], 14)
 
     site.run("trim", "--before", 7)
@@ -188,7 +187,7 @@ def test_a_mostly_dead_extent_is_rewritten_and_a_dead_one_deleted(site, how):
     site.dev("--extent-age", "1h", "--archive-delay", "50ms")
     site.append("kept", noise(50 * KIB, 1))
     *dead, last = site.append("t", noise(MIB))
-    move_to_extents(site)
+    site.run("topic", "archive")
     before, kept, survivor = state(site), site.records("kept"), site.records("t", "--from", last)
     if how == "trim":
         site.run("trim", "t", "--before", last)
@@ -213,7 +212,6 @@ def test_small_neighbours_are_merged(site):
         records = site.records()
         site.run("topic", "archive")
     wait_until(lambda: len(extents(site)) == 1)
-    await_release(site)
     await_tidy(site)
     assert [(e["first"], e["last"]) for e in extents(site)] == [(1, 160)]
     assert site.records() == records

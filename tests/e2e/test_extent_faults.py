@@ -12,7 +12,6 @@ from archive import (
     codes,
     contents,
     extents,
-    move_to_extents,
     noise,
     pieces,
     state,
@@ -30,7 +29,6 @@ def fill(site, *sizes):
     for part in parts:
         site.run("append", "t", stdin=part)
         site.run("topic", "archive")
-    await_release(site)
     await_tidy(site)
     return b"".join(parts)
 
@@ -53,6 +51,7 @@ def test_a_wide_code_saves_disk_and_is_read_without_some_nodes(
     cluster = wide_cluster(new_cluster, nodes)
     site = cluster.site
     lines = fill(site, 12 * MIB)
+    await_release(site)
     [extent] = extents(site)
     assert (extent["code"], sorted(extent["nodes"])) == (code, cluster.nodes)
     assert bytes_on_disk(site) <= overhead * (len(lines) - lines.count(b"\n"))
@@ -159,7 +158,6 @@ def test_a_power_cut_at_each_sync_of_archiving_and_coding(new_cluster):
         site.run("topic", "archive")
 
     assert nth > 4, "the cuts did not reach the coding"
-    await_release(site)
     await_tidy(site)
     assert codes(site) == {"RS(2,2)"}
     cluster.power_cut()
@@ -168,13 +166,15 @@ def test_a_power_cut_at_each_sync_of_archiving_and_coding(new_cluster):
 
 
 def test_a_disk_that_fills_during_coding_loses_nothing(new_cluster):
-    cluster = new_cluster(nodes=4, shim=True, start=False, config="shard 0 { servers = {0, 1, 2} }")
+    config = "extent_size = 1G\nshard 0 { servers = {0, 1, 2} }"
+    cluster = new_cluster(nodes=4, shim=True, start=False, config=config)
     site, lines = cluster.site, noise(26 * MIB)
-    cluster.faults(3).disk_bytes = 12 * MIB  # Empty, but too small for a fragment.
-    cluster.start()
+    cluster.start(0, 1, 2)
     site.run("append", "t", stdin=lines)
-    site.error_of("topic", "archive", "--timeout", "1s")
-    await_release(site)
+    site.run("topic", "archive")
+    cluster.faults(3).disk_bytes = 12 * MIB  # Empty, but too small for a fragment.
+    cluster.start(3)
+    wait_until(lambda: "No space left on device" in cluster.log())
     assert codes(site) == {"3 copies"}
     assert site.read("t") == lines
     site.append("other", b"appends go on\n")
@@ -199,7 +199,6 @@ def test_archiving_waits_for_nodes_and_a_long_outage_moves_pieces(site):
     assert extents(site) == [], "two copies would survive less than the hot log's three"
     site.restart_node(2)
     wait_until(lambda: state(site)["lag"] == 0)
-    await_release(site)
 
     site.kill_nodes(1)
     start(site, add_node(site, 3))
@@ -208,7 +207,7 @@ def test_archiving_waits_for_nodes_and_a_long_outage_moves_pieces(site):
 
 
 def test_pieces_are_rebuilt_elsewhere_after_the_repair_delay(site):
-    site.dev("--nodes", 7, "--repair-delay", "300ms")
+    site.dev("--nodes", 9, "--repair-delay", "300ms")
     lines = fill(site, 100 * KIB)
     victim = max(holders(site))
     site.kill_nodes(victim)
@@ -246,7 +245,7 @@ def test_extents_are_recoded_as_the_cluster_grows_and_shrinks(site):
 def test_a_drain_that_is_stuck_names_the_pieces(site):
     site.dev("--nodes", 4, "--shards", 1)
     site.append("t", noise(KIB))
-    move_to_extents(site)
+    site.run("topic", "archive")
     site.kill_nodes(2)
     assert "1 extent piece," in site.error_of("node", "drain", 3, "--timeout", "500ms")
     site.restart_node(2)

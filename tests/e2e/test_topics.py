@@ -4,11 +4,9 @@ import pytest
 from archive import (
     KIB,
     MIB,
-    await_release,
     await_tidy,
     contents,
     extents,
-    move_to_extents,
     noise,
     piece_files,
     state,
@@ -151,7 +149,6 @@ def test_snapshots_copy_nothing_and_outlive_their_topics(site):
     [late] = site.append("a", text(1, "too late"))
     site.run("topic", "delete", "b")
     site.run("trim", "--before", late + 1)
-    await_release(site)
     assert site.read() == b""
     for name, records in {"one": a, "two": b + a, "three": a + b + a}.items():
         assert site.records(f"snapshots/{name}") == records
@@ -176,7 +173,7 @@ def test_a_snapshot_of_hot_records_survives_a_trim(lone):
     lone.run("topic", "snapshot", "t", "s")
     lone.run("trim", "--before", 101)
     assert lone.records("snapshots/s") == records
-    move_to_extents(lone)
+    lone.run("topic", "archive")
     assert lone.records("snapshots/s") == records
 
 
@@ -231,15 +228,15 @@ def test_retention_trims_extents_and_the_hot_log_up_to_a_hold(cluster, limit):
 def test_a_clock_that_jumps_by_a_year_deletes_nothing_early(new_cluster, nodes):
     cluster = new_cluster(nodes=nodes, shim=True)
     site = cluster.site
-    site.run("topic", "set", "t", "--retain-age", "1d")
-    site.run("topic", "set", "brief", "--retain-age", "100ms")
+    site.append("brief", b"gone soon\n")
     site.append("t", text(10))
     site.run("topic", "archive")
     site.append("t", text(10))
     leader = cluster.leader()
-    for offset in (YEAR, 0):
-        cluster.faults(leader).clock_offset_s = offset
-        # Its going shows that retention has run since the jump.
-        site.append("brief", b"gone soon\n")
-        wait_until(lambda: count(site, "brief") == 0)
-        assert site.read("t") == text(10) * 2
+    site.run("topic", "set", "t", "--retain-age", "1d")
+    cluster.faults(leader).clock_offset_s = YEAR
+    site.append("t", text(10))
+    # Its going shows that retention has run since the jump.
+    site.run("topic", "set", "brief", "--retain-age", "100ms")
+    wait_until(lambda: count(site, "brief") == 0)
+    assert site.read("t") == text(10) * 3

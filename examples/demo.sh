@@ -45,6 +45,11 @@ wait "$follower"
 cmp numbers followed
 echo "The follower saw every line."
 
+say "Into compressed extents, where a snapshot outlives its topic"
+show "cutlog topic archive numbers"
+show "cutlog topic snapshot orders monday && cutlog topic delete orders"
+show "cutlog read snapshots/monday"
+
 say "Kill every node, and start again"
 show "kill -KILL $(cutlog status --json | grep -o '"pid":[0-9]*' | cut -d: -f2 | xargs)"
 stop_cluster

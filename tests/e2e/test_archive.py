@@ -205,6 +205,28 @@ def test_a_mostly_dead_extent_is_rewritten_and_a_dead_one_deleted(site, how):
     assert site.read() == b""
 
 
+@pytest.mark.parametrize("how", ["trim", "drop"])
+def test_a_few_large_records_are_reclaimed_while_other_topics_are_deleted(site, how):
+    site.dev("--nodes", 1, "--archive-delay", "500ms")
+    first, *_, last = site.append("t", noise(MIB).replace(b"\n", b"") + b"\n" + noise(4001))
+    site.append("other", text(1000))
+    site.append("t", text(1000))
+    site.run("topic", "archive")
+    before = state(site)["disk_bytes"]
+    if how == "trim":
+        site.run("trim", "t", "--before", last)
+    else:
+        site.run("topic", "drop", "t", first)
+
+    def has_shrunk():
+        [position] = site.append("passing", b"x\n")
+        site.run("trim", f"new-{position}", "--before", position)
+        return state(site)["disk_bytes"] < before / 4
+
+    wait_until(has_shrunk)
+    assert len(site.records("t")) == 1001
+
+
 def test_small_neighbours_are_merged(site):
     site.dev("--extent-age", "1h", "--archive-delay", "50ms")
     for turn in range(8):

@@ -202,6 +202,9 @@ def test_retention_trims_extents_and_the_hot_log_up_to_a_hold(cluster, limit):
     archived = cluster.append("t", noise(200 * KIB))
     cluster.run("topic", "archive")
     positions = archived + cluster.append("t", noise(200 * KIB, 1))
+    # A size limit trims between batches, so the newest records get one each.
+    for seed in range(2, 10):
+        positions += cluster.append("t", noise(4001, seed))
     records = cluster.records("t")
     cluster.run("read", "t", "--consumer", "c", "--hold", "--limit", 10)
     cluster.run("topic", "set", "t", *limit)
@@ -222,6 +225,28 @@ def test_retention_trims_extents_and_the_hot_log_up_to_a_hold(cluster, limit):
         assert left == records[-len(left) :]
         assert "$retention" in [consumer["name"] for consumer in cluster.status()["consumers"]]
     assert cluster.read("other") == text(5)
+
+
+def test_dropped_records_do_not_count_towards_a_size_limit(lone):
+    lone.run("topic", "set", "t", "--retain-size", "1M")
+    lone.run("topic", "set", "witness", "--retain-size", "1")
+    lone.append("t", noise(400 * KIB))
+    kept = lone.records("t")
+
+    def await_count():
+        for _ in range(2):
+            lone.append("witness", b"x\n")
+        wait_until(lambda: count(lone, "witness") == 1)
+
+    for seed in (1, 2, 3):
+        first, *_, last = lone.append("t", noise(550 * KIB, seed))
+        await_count()
+        await_count()
+        lone.run("topic", "drop", "t", f"{first}-{last}")
+    assert lone.records("t") == kept
+    for seed in (4, 5, 6):
+        lone.append("t", noise(400 * KIB, seed))
+    wait_until(lambda: topics(lone)["t"]["first"] > kept[-1]["position"])
 
 
 @pytest.mark.parametrize("nodes", [1, 3])

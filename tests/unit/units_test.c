@@ -27,6 +27,21 @@ TEST(times_are_read_as_people_write_them)
     }
 }
 
+TEST(ranges_are_read_and_quantities_written)
+{
+    uint64_t first, last, duration;
+    assert_true(parse_range("20-29", &first, &last) && first == 20 && last == 29);
+    assert_true(parse_range("17", &first, &last) && first == 17 && last == 17);
+    assert_false(parse_range("5-", &first, &last) || parse_range("1-2-3", &first, &last));
+    assert_string_equal(format_bytes(512).text, "512 B");
+    assert_string_equal(format_bytes(3 << 29).text, "1.5 GiB");
+    for (uint64_t milliseconds = 1; milliseconds < INT64_MAX / SECOND;
+         milliseconds = milliseconds * 7 + 3) {
+        assert_true(parse_duration(format_milliseconds(milliseconds).text, &duration));
+        assert_int_equal(duration, milliseconds * MILLISECOND);
+    }
+}
+
 TEST(an_ambiguous_or_impossible_time_is_refused)
 {
     const char *const cases[] = {"",
@@ -79,6 +94,7 @@ TEST(min_and_max_evaluate_each_argument_once)
 }
 
 RUN_TESTS(cmocka_unit_test(times_are_read_as_people_write_them),
+          cmocka_unit_test(ranges_are_read_and_quantities_written),
           cmocka_unit_test(an_ambiguous_or_impossible_time_is_refused),
           cmocka_unit_test(sizes_and_numbers), cmocka_unit_test(quantiles_are_within_a_percent),
           cmocka_unit_test(min_and_max_evaluate_each_argument_once))

@@ -1,9 +1,9 @@
 """The figures on which systems are compared, and cutlog's ratio to the best peer on each."""
 
-import statistics
 from dataclasses import dataclass
 
 from suite import MB, Rounds
+from tables import Spread, spread
 
 from peers import cutlog
 from peers.compare import SYSTEMS, figure_name
@@ -63,18 +63,6 @@ GROUPS = {
 MEASURES = [measure for group in GROUPS.values() for measure in group]
 
 
-@dataclass(frozen=True)
-class Spread:
-    median: float
-    lowest: float
-    highest: float
-
-
-def spread(rounds: Rounds, name: str, scale: float = 1) -> Spread | None:
-    values = [value * scale for value in rounds.get(name, [])]
-    return Spread(statistics.median(values), min(values), max(values)) if values else None
-
-
 def by_system(rounds: Rounds, measure: Measure) -> dict[System, Spread]:
     return {
         system: found
@@ -102,8 +90,3 @@ def against_best(rounds: Rounds, measure: Measure) -> tuple[System, float] | Non
         return None
     best = (min if measure.is_latency else max)(peers, key=lambda system: medians[system])
     return best, ours / medians[best]
-
-
-def digits(value: float) -> str:
-    """Three significant ones."""
-    return f"{float(f'{value:.3g}'):,.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f}"

@@ -7,9 +7,10 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from suite import Rounds
+from tables import digits
 
 from peers import cutlog
-from peers.measures import GROUPS, Measure, by_system, digits, rate_if_behind
+from peers.measures import GROUPS, Measure, by_system, rate_if_behind
 from peers.system import System
 
 OURS, SYNCS, DOES_NOT = "#0b63b6", "#69727d", "#c5cbd3"
@@ -27,6 +28,16 @@ def colour(system: System) -> str:
     return OURS if system == cutlog.SYSTEM else SYNCS if system.syncs else DOES_NOT
 
 
+def set_title(axes: Any, title: str) -> None:
+    axes.set_title(title, loc="left", size=9, weight="bold")
+
+
+def save(figure: Any, path: Path, legend: dict[str, Any]) -> None:
+    figure.legend(legend.values(), legend, loc="lower center", ncol=len(legend), frameon=False)
+    figure.tight_layout(rect=(0, 0.3 / figure.get_figheight(), 1, 1))
+    figure.savefig(path, metadata={"Date": None})
+
+
 def draw(axes: Any, rounds: Rounds, measure: Measure) -> None:
     bars = by_system(rounds, measure)
     limit = max(bar.highest for bar in bars.values())
@@ -42,7 +53,7 @@ def draw(axes: Any, rounds: Rounds, measure: Measure) -> None:
         axes.text(label_at, row, digits(bar.median) + note, va="center")
     axes.set_yticks(range(len(bars)), [system.title for system in bars])
     axes.set(xticks=[], xlim=(0, 1.25 * limit), ylim=(len(bars) - 0.5, -0.5))
-    axes.set_title(f"{measure.title}, {measure.unit}", loc="left", size=9, weight="bold")
+    set_title(axes, f"{measure.title}, {measure.unit}")
     axes.tick_params(length=0)
     axes.spines[["top", "right", "bottom"]].set_visible(False)
 
@@ -54,15 +65,12 @@ def plot(path: Path, rounds: Rounds, measures: list[Measure]) -> None:
         axes = figure.add_subplot(rows, 2, number + 1)
         draw(axes, rounds, measure)
         axes.tick_params(labelleft=number % 2 == 0)
-    figure.legend(
-        [Patch(color=shade) for shade in (OURS, SYNCS, DOES_NOT)],
-        ["cutlog, which syncs", "A peer that syncs", "A peer that does not"],
-        loc="lower center",
-        ncol=3,
-        frameon=False,
-    )
-    figure.tight_layout(rect=(0, 0.3 / figure.get_figheight(), 1, 1))
-    figure.savefig(path, metadata={"Date": None})
+    kinds = {
+        "cutlog, which syncs": OURS,
+        "A peer that syncs": SYNCS,
+        "A peer that does not": DOES_NOT,
+    }
+    save(figure, path, {kind: Patch(color=shade) for kind, shade in kinds.items()})
 
 
 def write(directory: Path, rounds: Rounds) -> None:

@@ -1,41 +1,14 @@
 """Writes the comparison as Markdown tables."""
 
-from collections.abc import Iterator, Sequence
-
 import machine
 from suite import MB, Rounds, Setting
+from tables import Rows, cell, digits, spread, table, yes_or_no
 
 from peers import cutlog, plots
 from peers.compare import SYSTEMS, figure_name, install
 from peers.loads import LOADS
-from peers.measures import (
-    MEASURES,
-    Measure,
-    Spread,
-    against_best,
-    by_system,
-    digits,
-    rate_if_behind,
-    spread,
-)
+from peers.measures import MEASURES, Measure, against_best, by_system, rate_if_behind
 from peers.system import System
-
-Rows = Iterator[Sequence[str]]
-
-
-def table(title: str, rows: Rows) -> str:
-    """Empty if there is nothing below the heading row."""
-    heading, *body = rows
-    lines = (f"| {' | '.join(row)} |\n" for row in (heading, ["---"] * len(heading), *body))
-    return f"## {title}\n\n{''.join(lines)}\n" if body else ""
-
-
-def cell(found: Spread | None) -> str:
-    if not found:
-        return ""
-    if found.lowest == found.highest:
-        return digits(found.median)
-    return f"{digits(found.median)} ({digits(found.lowest)} to {digits(found.highest)})"
 
 
 def noted_cell(rounds: Rounds, system: System, measure: Measure) -> str:
@@ -75,7 +48,7 @@ def ratio_rows(rounds: Rounds) -> Rows:
                 peer.title,
                 f"{ratio:.2f}",
                 f"{'at most' if measure.is_latency else 'at least'} {measure.goal}",
-                "no" if not is_met or rate_if_behind(rounds, cutlog.SYSTEM, measure) else "yes",
+                yes_or_no(is_met and not rate_if_behind(rounds, cutlog.SYSTEM, measure)),
             ]
 
 
@@ -98,6 +71,11 @@ def disk_rows(rounds: Rounds) -> Rows:
                 yield [f"{load.size:,} B", state, *cells]
 
 
+def hardware_and_versions(setting: Setting, systems: list[str]) -> str:
+    lines = (machine.describe(setting.directory), *install(*systems))
+    return "## Hardware and versions\n\n" + "".join(f"- {line}\n" for line in lines)
+
+
 def write(setting: Setting, rounds: Rounds) -> None:
     systems = [system for system in SYSTEMS.values() if system.name in setting.systems]
     count = len(next(iter(rounds.values())))
@@ -107,11 +85,7 @@ def write(setting: Setting, rounds: Rounds) -> None:
         + table("Figures", figure_rows(rounds, systems))
         + table("Ratios of the medians", ratio_rows(rounds))
         + table("cutlog and the disk", disk_rows(rounds))
-        + "## Hardware and versions\n\n"
-        + "".join(
-            f"- {line}\n"
-            for line in (machine.describe(setting.directory), *install(*setting.systems))
-        )
+        + hardware_and_versions(setting, setting.systems)
     )
     (setting.output / "peers.md").write_text(text)
     plots.write(setting.output, rounds)

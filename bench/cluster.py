@@ -34,6 +34,10 @@ class Cluster:
     def command(self, *args: object) -> list[str]:
         return [CUTLOG, *map(str, args), "--url", self.url]
 
+    def run(self, *args: object) -> float:
+        """Returns the seconds that it took."""
+        return seconds_to_run(self.command(*args))
+
     def json(self, *args: object) -> Any:
         return json.loads(subprocess.check_output(self.command(*args, "--json")))
 
@@ -54,10 +58,10 @@ class Cluster:
 
 
 @contextmanager
-def dev_cluster(directory: Path, port: int) -> Iterator[Cluster]:
-    """Three fresh nodes. Their data is deleted afterwards."""
+def dev_cluster(directory: Path, port: int, *options: object) -> Iterator[Cluster]:
+    """Fresh nodes, by default three. Their data is deleted afterwards."""
     data = directory / "cluster"
-    command = [CUTLOG, "dev", "--data", str(data), "--port", str(port)]
+    command = [CUTLOG, "dev", "--data", str(data), "--port", str(port), *map(str, options)]
     log = directory / "cluster.log"
     with (
         log.open("w") as errors,

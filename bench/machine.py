@@ -5,10 +5,19 @@ import json
 import mmap
 import os
 import platform
+import shutil
+import signal
 import subprocess
+import sys
+import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+# Several seconds of the fastest writing, since servers take a moment to stop.
+SPARE_DISK_BYTES, SPARE_MEMORY_BYTES = 8e9, 2e9
+GUARD_SECONDS = 0.2
 
 
 def disk_rate(directory: Path) -> float:
@@ -24,13 +33,53 @@ def disk_rate(directory: Path) -> float:
     return max(rates)
 
 
+def files_below(directory: Path) -> Iterator[Path]:
+    """Any may be gone by the time that it is used."""
+    return (Path(parent, name) for parent, _, names in os.walk(directory) for name in names)
+
+
 def evict(directory: Path) -> None:
     """Takes the files below a directory out of the page cache. Mapped pages stay."""
-    for parent, _, names in os.walk(directory):
-        for name in names:
-            with suppress(FileNotFoundError), Path(parent, name).open("rb") as file:
-                os.fsync(file)
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    for path in files_below(directory):
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            os.fsync(file)
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def disk_use(directory: Path) -> int:
+    """Counts the blocks that are allocated, as du does."""
+    total = 0
+    for path in files_below(directory):
+        with suppress(FileNotFoundError):
+            total += path.stat().st_blocks * 512
+    return total
+
+
+def shortage(directory: Path) -> str | None:
+    if shutil.disk_usage(directory).free < SPARE_DISK_BYTES:
+        return "disk"
+    available = numbered_field(Path("/proc/meminfo"), "MemAvailable") * 1024
+    return "memory" if available < SPARE_MEMORY_BYTES else None
+
+
+@contextmanager
+def guarded(directory: Path) -> Iterator[None]:
+    """Interrupts the main thread, which then stops its servers, before disk or memory runs out."""
+    is_over = threading.Event()
+    main = threading.get_ident()
+
+    def watch() -> None:
+        while not is_over.wait(GUARD_SECONDS):
+            if lacking := shortage(directory):
+                print(f"Stopping: the {lacking} is nearly full.", file=sys.stderr)
+                signal.pthread_kill(main, signal.SIGTERM)
+                return
+
+    threading.Thread(target=watch).start()
+    try:
+        yield
+    finally:
+        is_over.set()
 
 
 def warm_memory(size: int) -> None:
@@ -49,9 +98,13 @@ def warm_memory(size: int) -> None:
             pool.submit(ctypes.memset, (ctypes.c_char * part).from_buffer(memory, start), 0, part)
 
 
-def proc_field(pid: int, file: str, name: str) -> int:
-    lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
+def numbered_field(path: Path, name: str) -> int:
+    lines = path.read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(name + ":"))
+
+
+def proc_field(pid: int, file: str, name: str) -> int:
+    return numbered_field(Path(f"/proc/{pid}/{file}"), name)
 
 
 class Steal:

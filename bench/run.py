@@ -12,9 +12,9 @@ from pathlib import Path
 
 import alone
 import scaling
-from peers import compare, report
+from peers import compare, report, sustained, sustained_report
 from peers.loads import LOADS
-from suite import Rounds, Setting, Suite
+from suite import GB, Rounds, Setting, Suite
 
 FREE_BYTES_NEEDED = 30e9
 
@@ -28,6 +28,9 @@ SUITES = {
     "idle": Suite(alone.idle),
     "failover": Suite(alone.failover),
     "soak": Suite(alone.soak, is_default=False),
+    "sustained": Suite(
+        sustained.measure, sustained_report.write, is_default=False, has_one_round=True
+    ),
 }
 
 
@@ -51,9 +54,11 @@ def parse_arguments() -> argparse.Namespace:
         help=f"some of {','.join(SUITES)} (default: {','.join(defaults)})",
     )
     for option, names in (("--systems", compare.SYSTEMS), ("--loads", LOADS)):
-        text = f"for peers, some of: {', '.join(names)}"
+        text = f"for peers and sustained, some of: {', '.join(names)}"
         parser.add_argument(option, type=some_of(names), default=list(names), help=text)
     parser.add_argument("--jvm-warm-up", type=float, default=100, help="seconds, once, for Kafka")
+    parser.add_argument("--seconds", type=float, default=300, help="of each sustained run")
+    parser.add_argument("--retain-gb", type=float, default=8, help="that a sustained run keeps")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--directory", type=Path, default=Path("build"), help="on the disk to test")
     parser.add_argument("--output", type=Path, default=Path("build/bench"), help="for the results")
@@ -61,6 +66,8 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if min(args.seconds, args.retain_gb) <= 0:
+        parser.error("--seconds and --retain-gb must be above 0")
     if shutil.disk_usage(args.directory).free < FREE_BYTES_NEEDED:
         parser.error(f"{args.directory} needs {FREE_BYTES_NEEDED / 1e9:.0f} GB free")
     return args
@@ -86,13 +93,24 @@ def main() -> None:
     results: dict[str, Rounds] = {name: {} for name in args.suites}
     with tempfile.TemporaryDirectory(prefix="bench-", dir=args.directory) as directory:
         data = Path(directory).resolve()
-        setting = Setting(data, args.port, args.output, args.systems, args.loads, args.jvm_warm_up)
+        setting = Setting(
+            data,
+            args.port,
+            args.output,
+            args.systems,
+            args.loads,
+            args.jvm_warm_up,
+            args.seconds,
+            int(args.retain_gb * GB),
+        )
         with setting.lasting:
-            for number in range(args.rounds):
+            count = 1 if all(SUITES[name].has_one_round for name in results) else args.rounds
+            for number in range(count):
                 start = time.monotonic()
                 for name, rounds in results.items():
-                    run_round(setting, name, rounds)
-                print(f"round {number + 1} of {args.rounds}: {time.monotonic() - start:.0f} s")
+                    if number == 0 or not SUITES[name].has_one_round:
+                        run_round(setting, name, rounds)
+                print(f"round {number + 1} of {count}: {time.monotonic() - start:.0f} s")
         for name, rounds in results.items():
             if write := SUITES[name].report:
                 write(setting, rounds)

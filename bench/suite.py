@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-MB = 1e6
+MB, GB = 1e6, 1e9
 
 Figures = Iterator[tuple[str, float]]
 Rounds = dict[str, list[float]]  # Each figure's values, in the order measured.
@@ -18,7 +18,9 @@ class Setting:
     output: Path  # For tables and plots.
     systems: list[str]
     loads: list[str]
-    jvm_warm_up: float = 0
+    jvm_warm_up: float
+    seconds: float  # Of a sustained run,
+    retained: int  # and the bytes of records that it keeps.
     lasting: ExitStack = field(default_factory=ExitStack)  # Closed after the last round.
 
 
@@ -28,3 +30,4 @@ class Suite:
     # Writes files from all the rounds, in place of the plain list of figures.
     report: Callable[[Setting, Rounds], None] | None = None
     is_default: bool = True
+    has_one_round: bool = False

@@ -3,16 +3,20 @@
 import functools
 import subprocess
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from cluster import CUTLOG, Cluster, dev_cluster, seconds_to_run
 from machine import disk_rate
 from suite import MB, Setting
 
-from peers.loads import SECONDS, WARM_UP_SECONDS, Load
-from peers.system import Product, Result, System, read_cold, with_steal
+from peers.loads import OVERRUN_SECONDS, SECONDS, WARM_UP_SECONDS, Load
+from peers.servers import running
+from peers.system import Flow, Product, Result, System, read_cold, with_steal
 
 SYSTEM = System("cutlog", "cutlog", "synced on 2 of 3", syncs=True)
 RETAIN = ("--retain", "1G")
+# The default of a minute would be more than is retained, so that nothing would be archived.
+ARCHIVE_DELAY = ("--archive-delay", "2s")
 
 
 def install() -> str:
@@ -81,4 +85,24 @@ def measure(
             yield SYSTEM, f"{load.name}-retain", append_beside_disk(cluster, load, rate, *RETAIN)
 
 
-PRODUCT = Product([SYSTEM], install, measure)
+@contextmanager
+def sustain(setting: Setting, _: System, load: Load) -> Iterator[Flow]:
+    with dev_cluster(setting.directory, setting.port, *ARCHIVE_DELAY) as cluster:
+        cluster.run("topic", "set", "bench", "--retain-size", setting.retained)
+        seconds = setting.seconds + OVERRUN_SECONDS
+        command = cluster.command("bench", "append", "--size", load.size, "--seconds", seconds)
+        with running(command, stdout=subprocess.DEVNULL) as producer:
+
+            def progress() -> Result:
+                status = cluster.json("status")
+                if producer.poll() or not status["archive"]:
+                    raise RuntimeError(
+                        f"the load or the cluster failed:\n{cluster.log.read_text()}"
+                    )
+                peak = cluster.largest_mib("VmHWM")
+                return {**status["archive"], "records": status["tail"], "peak_mib": peak}
+
+            yield Flow(cluster.data, setting.retained, progress)
+
+
+PRODUCT = Product([SYSTEM], install, measure, sustain)

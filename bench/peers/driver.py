@@ -8,6 +8,10 @@ op=append  Creates the log, and appends for `warm_up` and then `seconds`, with t
            `in_flight` and `rate` of a Load. Answers as `cutlog bench append --json` does; a closed
            loop adds `stored`, the number of records in the log.
 op=read    Reads the log, and fails unless it has `stored` records. Answers with records_per_s.
+op=start   As append, but answers at once and goes on in the background. The log keeps `retain`
+           bytes: the driver trims it every `trim_period` seconds, or else the server does.
+op=count   Answers with `records`, the number that have been acknowledged since the start.
+op=finish  Waits for the end of what was started.
 op=drop    Deletes the log.
 """
 
@@ -21,9 +25,9 @@ from dataclasses import dataclass
 from machine import warm_memory
 
 from peers.install import go_driver
-from peers.loads import SECONDS, WARM_UP_SECONDS, Load
+from peers.loads import OVERRUN_SECONDS, SECONDS, WARM_UP_SECONDS, Load
 from peers.servers import Servers, running
-from peers.system import Result, read_cold, with_steal
+from peers.system import Flow, Result, read_cold, with_steal
 
 # Go programs collect garbage less often with these, and there is memory to spare.
 GO_MEMORY = ["GOGC=800", "GOMEMLIMIT=4GiB"]
@@ -53,7 +57,7 @@ class Driver:
         for pid in (*self.servers.pids, self.process.pid):
             os.kill(pid, number)
 
-    def measure(self, load: Load, tuning: Tuning) -> Iterator[tuple[str, Result]]:
+    def prepare(self, load: Load, tuning: Job) -> dict[str, object]:
         self.logs += 1
         job = {
             "log": f"log{self.logs}",
@@ -64,10 +68,14 @@ class Driver:
             "memory_gib": 0.25 if load.rate else 1,
             "warm_up": WARM_UP_SECONDS,
             "seconds": SECONDS,
-            **tuning[load.name],
+            **tuning,
         }
         os.sync()
         warm_memory(int(float(str(job["memory_gib"])) * 2**30))
+        return job
+
+    def measure(self, load: Load, tuning: Tuning) -> Iterator[tuple[str, Result]]:
+        job = self.prepare(load, tuning[load.name])
         result = with_steal(lambda: self.ask("append", job))
         stored = result.pop("stored", 0)
         yield load.name, result
@@ -75,6 +83,15 @@ class Driver:
             job |= {"stored": int(stored), **tuning[load.read_back]}
             data, pids, size = self.servers.data, self.servers.pids, stored * load.size
             yield load.read_back, read_cold(data, pids, size, lambda: self.ask("read", job))
+        self.ask("drop", job)
+
+    @contextmanager
+    def sustain(self, load: Load, tuning: Job, seconds: float, retained: int) -> Iterator[Flow]:
+        lasting = {"warm_up": 0, "seconds": seconds + OVERRUN_SECONDS, "retain": retained}
+        job = self.prepare(load, {**tuning, **lasting})
+        self.ask("start", job)
+        yield Flow(self.servers.data, retained, lambda: self.ask("count", job))
+        self.ask("finish", job)
         self.ask("drop", job)
 
 

@@ -19,7 +19,7 @@ from peers.driver import Driver, Job, Tuning, driving
 from peers.install import DRIVERS, PEERS, run, tool
 from peers.loads import Load
 from peers.servers import HOST, NODES, client_port, cluster_port, three_servers
-from peers.system import Product, Result, System
+from peers.system import Flow, Product, Result, System
 
 POM = DRIVERS / "java/pom.xml"
 VERSION = ElementTree.parse(POM).findtext("dependencies/dependency/version")
@@ -49,6 +49,7 @@ BROKER: dict[str, object] = {
     # The brokers are frozen while other systems run, and must not take that for a failure.
     "broker.session.timeout.ms": HOUR_MS,
     "controller.quorum.fetch.timeout.ms": HOUR_MS,
+    "log.retention.check.interval.ms": 1000,
     "log.initial.task.delay.ms": 0,
     "log.cleaner.dedupe.buffer.size": 2 * MIB,
 }
@@ -65,7 +66,8 @@ CLIENT: Job = {
     "consumer.fetch.max.wait.ms": 100,
 }
 ONE_REQUEST = {"producer.max.in.flight.requests.per.connection": 1}
-BULK = {"partitions": 3, "producer.batch.size": MIB, "producer.linger.ms": 5}
+PARTITIONS = 3
+BULK = {"partitions": PARTITIONS, "producer.batch.size": MIB, "producer.linger.ms": 5}
 TUNING: Tuning = {
     "append-128": BULK | {"clients": 2, "memory_gib": 5},
     "append-4k": BULK | {"producer.batch.size": 2 * MIB, "memory_gib": 10},
@@ -136,10 +138,13 @@ def await_deletion(data: Path) -> None:
         time.sleep(0.05)
 
 
-def run_load(driver: Driver, system: System, load: Load, extra: Job) -> list[tuple[str, Result]]:
+def tuning_for(system: System, extra: Job) -> Tuning:
     durability = {"topic.flush.messages": 1} if system.syncs else {}
-    tuning = {name: {**CLIENT, **job, **durability, **extra} for name, job in TUNING.items()}
-    results = list(driver.measure(load, tuning))
+    return {name: {**CLIENT, **job, **durability, **extra} for name, job in TUNING.items()}
+
+
+def run_load(driver: Driver, system: System, load: Load, extra: Job) -> list[tuple[str, Result]]:
+    results = list(driver.measure(load, tuning_for(system, extra)))
     await_deletion(driver.servers.data)
     return results
 
@@ -162,18 +167,36 @@ def lasting_cluster(setting: Setting) -> Driver:
     return setting.lasting.enter_context(start(own))
 
 
-def measure(
-    setting: Setting, systems: list[System], loads: list[Load]
-) -> Iterator[tuple[System, str, Result]]:
+@contextmanager
+def thawed(setting: Setting, systems: list[System], loads: list[Load]) -> Iterator[Driver]:
     """The JVMs take minutes to compile their hot code, so they last from round to round, frozen."""
     driver = lasting_cluster(setting)
     driver.signal_all(signal.SIGCONT)
     if driver.logs == 0:
         warm_up(driver, setting.jvm_warm_up, systems, loads)
-    for load, system in itertools.product(loads, systems):
-        for name, result in run_load(driver, system, load, {}):
-            yield system, name, result
+    yield driver
     driver.signal_all(signal.SIGSTOP)
 
 
-PRODUCT = Product([DEFAULT, SYNCING], install, measure)
+def measure(
+    setting: Setting, systems: list[System], loads: list[Load]
+) -> Iterator[tuple[System, str, Result]]:
+    with thawed(setting, systems, loads) as driver:
+        for load, system in itertools.product(loads, systems):
+            for name, result in run_load(driver, system, load, {}):
+                yield system, name, result
+
+
+@contextmanager
+def sustain(setting: Setting, system: System, load: Load) -> Iterator[Flow]:
+    share = setting.retained // PARTITIONS
+    # Only whole segments are deleted, so the default of 1 GiB would keep far more than is asked.
+    retention = {"topic.retention.bytes": share, "topic.segment.bytes": 256 * MIB}
+    tuning = tuning_for(system, retention)[load.name]
+    with thawed(setting, [system], [load]) as driver:
+        with driver.sustain(load, tuning, setting.seconds, setting.retained) as flow:
+            yield flow
+        await_deletion(driver.servers.data)
+
+
+PRODUCT = Product([DEFAULT, SYNCING], install, measure, sustain)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 SECONDS = 3
 WARM_UP_SECONDS = 0.5
+OVERRUN_SECONDS = 2  # A sustained load outlasts its last sample by about this.
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from peers.driver import GO_MEMORY, Driver, Tuning, driving_in_go
 from peers.install import go_driver, go_program, go_version
 from peers.loads import Load
 from peers.servers import HOST, NODES, client_port, cluster_port, three_servers
-from peers.system import Product, Result, System
+from peers.system import Flow, Product, Result, System
 
 SERVER = "github.com/nats-io/nats-server/v2"
 DEFAULT = System("nats", "NATS JetStream", "written on 2 of 3, not synced", syncs=False)
@@ -70,4 +70,13 @@ def measure(
                     yield system, name, result
 
 
-PRODUCT = Product([DEFAULT, SYNCING], install, measure)
+@contextmanager
+def sustain(setting: Setting, system: System, load: Load) -> Iterator[Flow]:
+    with (
+        start(setting, system) as driver,
+        driver.sustain(load, TUNING[load.name], setting.seconds, setting.retained) as flow,
+    ):
+        yield flow
+
+
+PRODUCT = Product([DEFAULT, SYNCING], install, measure, sustain)

@@ -1,6 +1,7 @@
 """What the comparison needs from a system, and the steps that all systems share."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,15 @@ class System:
 
 
 @dataclass(frozen=True)
+class Flow:
+    """A load that is running, on a log with retention."""
+
+    data: Path
+    retained: float  # Bytes of records.
+    progress: Callable[[], Result]  # Has at least `records`: how many have been acknowledged.
+
+
+@dataclass(frozen=True)
 class Product:
     """Systems that differ only in their settings."""
 
@@ -28,6 +38,7 @@ class Product:
     install: Callable[[], str]  # Returns the versions. Does nothing the second time.
     # Yields each system, the name of a load or of its reading back, and the figures.
     measure: Callable[[Setting, list[System], list[Load]], Iterator[tuple[System, str, Result]]]
+    sustain: Callable[[Setting, System, Load], AbstractContextManager[Flow]]
 
 
 def with_steal(measure: Callable[[], Result]) -> Result:

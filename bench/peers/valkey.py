@@ -10,7 +10,7 @@ from peers.driver import Driver, Tuning, driving_in_go
 from peers.install import PEERS, go_driver, go_version, run, tool
 from peers.loads import Load
 from peers.servers import HOST, client_port, three_servers
-from peers.system import Product, Result, System
+from peers.system import Flow, Product, Result, System
 
 VERSION = "9.1.0"
 PREFIX = PEERS / f"valkey-{VERSION}"
@@ -38,6 +38,8 @@ TUNING: Tuning = {
     "shared": {"lanes": 10, "batch": 100},
     "separate": {"lanes": 1, "batch": 1},
 }
+# Three copies are in memory, and a rewrite's fork may double each.
+RETAINED_MAX = 1_000_000_000
 
 
 def install() -> str:
@@ -58,11 +60,11 @@ def install() -> str:
 
 
 @contextmanager
-def start(setting: Setting) -> Iterator[Driver]:
+def start(setting: Setting, *options: object) -> Iterator[Driver]:
     def command(node: int, home: Path) -> list[object]:
         (home / "valkey.conf").write_text(CONFIG)
         role = ["--replicaof", HOST, client_port(setting, 0)] if node > 0 else []
-        return [SERVER, "valkey.conf", "--port", client_port(setting, node), *role]
+        return [SERVER, "valkey.conf", "--port", client_port(setting, node), *role, *options]
 
     with three_servers(setting, command) as servers, driving_in_go(servers, "valkey") as driver:
         yield driver
@@ -77,4 +79,20 @@ def measure(
                 yield SYSTEM, name, result
 
 
-PRODUCT = Product([SYSTEM], install, measure)
+@contextmanager
+def sustain(setting: Setting, _: System, load: Load) -> Iterator[Flow]:
+    # Only a rewrite frees the disk. It is put off until the file is as large as the others' logs.
+    rewriting = (
+        *("--auto-aof-rewrite-percentage", 100, "--auto-aof-rewrite-min-size", setting.retained),
+        *("--rdbcompression", "no"),
+    )
+    tuning = {**TUNING[load.name], "trim_period": 0.1}
+    retained = min(setting.retained, RETAINED_MAX)
+    with (
+        start(setting, *rewriting) as driver,
+        driver.sustain(load, tuning, setting.seconds, retained) as flow,
+    ):
+        yield flow
+
+
+PRODUCT = Product([SYSTEM], install, measure, sustain)

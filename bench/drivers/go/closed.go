@@ -3,8 +3,11 @@ package main
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 )
+
+var acknowledged atomic.Int64 // Records, for a load in the background.
 
 // The latencies are one for each batch. All batches are of one size, so they weigh the same.
 func runLanes(lanes []func([][]byte), batch, size int, duration time.Duration) []time.Duration {
@@ -19,6 +22,7 @@ func runLanes(lanes []func([][]byte), batch, size int, duration time.Duration) [
 			sent := now()
 			lanes[lane](records)
 			latencies[lane] = append(latencies[lane], now()-sent)
+			acknowledged.Add(int64(batch))
 		}
 	})
 	return slices.Concat(latencies...)

@@ -100,6 +100,13 @@ func (c *etcdClient) read(part, parts int, visit func([]byte)) {
 	}
 }
 
+// Deleting only adds tombstones. It is compaction that frees the space.
+func (c *etcdClient) trim(keep int) {
+	ctx, end := context.Background(), int(c.keys.Load())-keep
+	deleted := must(c.Delete(ctx, etcdKey(0), etcd.WithRange(etcdKey(end))))
+	must(c.Compact(ctx, deleted.Header.Revision, etcd.WithCompactPhysical()))
+}
+
 func (c *etcdClient) close() {
 	c.Close()
 }

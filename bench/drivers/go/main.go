@@ -63,6 +63,15 @@ func run(p peer, j job) figures {
 		return appendInLanes(p, j)
 	case "read":
 		return readBack(p, j)
+	case "start":
+		p.create(j)
+		startSustained(p, j)
+		return figures{}
+	case "count":
+		return figures{"records": float64(acknowledged.Load())}
+	case "finish":
+		background.Wait()
+		return figures{}
 	case "drop":
 		p.drop(j)
 		return figures{}

@@ -30,6 +30,9 @@ func (p *natsPeer) create(j job) {
 		Name: j["log"], Replicas: 3, Storage: jetstream.FileStorage,
 		AllowBatchPublish: j["publish"] == "fast",
 	}
+	if j["retain"] != "" {
+		config.MaxBytes = int64(j.count("retain"))
+	}
 	await(func() error {
 		// A request sent before the cluster has a leader is never answered.
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)

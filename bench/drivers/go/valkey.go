@@ -132,6 +132,12 @@ func (c *valkeyClient) read(part, parts int, visit func([]byte)) {
 	}
 }
 
+// An inexact trim frees only whole nodes of the stream, which is far cheaper.
+func (c *valkeyClient) trim(keep int) {
+	command := c.B().Xtrim().Key(c.job["log"]).Maxlen().Almost().Threshold(strconv.Itoa(keep))
+	check(c.Do(context.Background(), command.Limit(0).Build()).Error())
+}
+
 func (c *valkeyClient) close() {
 	c.isClosed.Store(true)
 	c.Close()

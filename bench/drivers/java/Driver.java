@@ -18,6 +18,8 @@ final class Driver
 {
     static final long PATIENCE_NS = 60_000_000_000L;
 
+    private static Thread background;
+
     /** Halts, since Kafka's client only logs what a callback throws. */
     static void check(Throwable error)
     {
@@ -66,6 +68,15 @@ final class Driver
             throw new IllegalStateException("a replica is out of sync: " + topic);
     }
 
+    /** The latest offset is the high-water mark, up to which records are acknowledged. */
+    private static double count(Admin admin, Job job) throws Exception
+    {
+        var latest = job.partitions().stream().collect(
+            Collectors.toMap(partition -> partition, partition -> OffsetSpec.latest()));
+        var ends = admin.listOffsets(latest).all().get().values();
+        return ends.stream().mapToLong(end -> end.offset()).sum();
+    }
+
     private static Map<String, Double> run(Admin admin, Job job) throws Exception
     {
         switch (job.text("op")) {
@@ -76,6 +87,17 @@ final class Driver
             return figures;
         case "read":
             return Read.measure(job);
+        case "start":
+            create(admin, job);
+            background = new Thread(() -> Closed.measure(job));
+            background.start();
+            return Map.of();
+        case "count":
+            return Map.of("records", count(admin, job));
+        case "finish":
+            background.join();
+            checkCopies(admin, job);
+            return Map.of();
         case "drop":
             admin.deleteTopics(List.of(job.topic)).all().get();
             return Map.of();

@@ -93,7 +93,7 @@ fuzz)
 bench)
     install fio python3 python3-matplotlib
     build
-    ninja -C build bench_calls >&2
+    ninja -C build bench_calls bench_coding >&2
     python=/usr/bin/python3 # The one that sees Debian's matplotlib.
     command -v dpkg-query >/dev/null || python=python3
     exec "$python" bench/run.py "${@:2}"

@@ -118,5 +118,6 @@ count_tags = executable('count_tags', 'examples/count_tags.c', dependencies: lib
 
 executable('bench_calls', 'bench/calls.c', 'base/check.c', 'runtime/system.c',
   dependencies: libcutlog)
+executable('bench_coding', 'bench/coding.c', dependencies: internals)
 
 subdir('tests')

@@ -7,17 +7,17 @@ import subprocess
 import time
 from pathlib import Path
 
-from cluster import BUILD, CUTLOG, Cluster, dev_cluster, seconds_to_run
+from cluster import CUTLOG, Cluster, dev_cluster
 from suite import MB, Figures, Setting
 
 TEXT_BYTES = 1_000_000_000
 
 
-def write_text(path: Path) -> None:
+def write_text(path: Path, size: int) -> None:
     headers = sorted(header for header in Path("/usr/include").rglob("*.h") if header.is_file())
     with path.open("wb") as out:
         for header in itertools.cycle(headers):
-            if out.write(header.read_bytes()) and out.tell() >= TEXT_BYTES:
+            if out.write(header.read_bytes()) and out.tell() >= size:
                 break
     os.sync()
 
@@ -25,29 +25,22 @@ def write_text(path: Path) -> None:
 def text(setting: Setting) -> Figures:
     path = setting.directory / "text"
     if not path.exists():
-        write_text(path)
+        write_text(path, TEXT_BYTES)
     size = path.stat().st_size
     with dev_cluster(setting.directory, setting.port) as cluster:
-        seconds = seconds_to_run(cluster.command("append", "text", path))
+        seconds = cluster.run("append", "text", path)
         lines = cluster.json("status")["tail"]
         yield "file of text, append: MB/s", size / seconds / MB
         yield "file of text, append: M lines/s", lines / seconds / 1e6
-        yield (
-            "file of text, read: MB/s",
-            size / seconds_to_run(cluster.command("read", "text")) / MB,
-        )
+        yield "file of text, read: MB/s", size / cluster.run("read", "text") / MB
         limit = 2_000_000
-        seconds = seconds_to_run(cluster.command("read", "text", "--json", "--limit", limit))
+        seconds = cluster.run("read", "text", "--json", "--limit", limit)
         yield "file of text, read --json: M lines/s", limit / seconds / 1e6
 
 
 def calls(setting: Setting) -> Figures:
     with dev_cluster(setting.directory, setting.port) as cluster:
-        environment = {**os.environ, "CUTLOG_URL": cluster.url}
-        output = subprocess.check_output([BUILD / "bench_calls"], env=environment, text=True)
-        for line in output.splitlines():
-            name, value = line.split("\t")
-            yield name, float(value)
+        yield from cluster.calls().items()
 
 
 def idle_figures(cluster: Cluster, name: str) -> Figures:
@@ -66,7 +59,7 @@ def idle(setting: Setting) -> Figures:
     with dev_cluster(setting.directory, setting.port) as cluster:
         yield from idle_figures(cluster, "idle, new")
         cluster.json("bench", "append", "--seconds", 3, "--retain", "1G")
-        seconds_to_run(cluster.command("read", "bench"))
+        cluster.run("read", "bench")
         yield from idle_figures(cluster, "idle, after load")
 
 

@@ -18,10 +18,12 @@ CUTLOG = str(BUILD / "cutlog")
 START_SECONDS = 60
 
 
-def seconds_to_run(command: list[str]) -> float:
-    start = time.monotonic()
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-    return time.monotonic() - start
+def program_figures(program: str, *args: object, **environment: str) -> dict[str, float]:
+    """Runs one of the C benchmarks."""
+    command = [str(BUILD / program), *map(str, args)]
+    output = subprocess.check_output(command, env=os.environ | environment, text=True)
+    lines = (line.split("\t") for line in output.splitlines())
+    return {name: float(value) for name, value in lines}
 
 
 @dataclass
@@ -36,7 +38,16 @@ class Cluster:
 
     def run(self, *args: object) -> float:
         """Returns the seconds that it took."""
-        return seconds_to_run(self.command(*args))
+        start = time.monotonic()
+        subprocess.run(self.command(*args), stdout=subprocess.DEVNULL, check=True)
+        return time.monotonic() - start
+
+    def bytes_printed(self, *args: object) -> int:
+        with subprocess.Popen(self.command(*args), stdout=subprocess.PIPE) as program:
+            return int(subprocess.check_output(["wc", "-c"], stdin=program.stdout))
+
+    def calls(self, *args: object) -> dict[str, float]:
+        return program_figures("bench_calls", *args, CUTLOG_URL=self.url)
 
     def json(self, *args: object) -> Any:
         return json.loads(subprocess.check_output(self.command(*args, "--json")))

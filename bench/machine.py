@@ -107,6 +107,11 @@ def proc_field(pid: int, file: str, name: str) -> int:
     return numbered_field(Path(f"/proc/{pid}/{file}"), name)
 
 
+def bytes_fetched(pids: list[int]) -> int:
+    """From the disk, and not from the page cache."""
+    return sum(proc_field(pid, "io", "read_bytes") for pid in pids)
+
+
 class Steal:
     """The share of processor time that the hypervisor has withheld since this was made."""
 

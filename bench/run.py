@@ -11,6 +11,8 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 import alone
+import extents
+import extents_report
 import scaling
 from peers import compare, report, sustained, sustained_report
 from peers.loads import LOADS
@@ -27,6 +29,7 @@ SUITES = {
     "calls": Suite(alone.calls),
     "idle": Suite(alone.idle),
     "failover": Suite(alone.failover),
+    "extents": Suite(extents.measure, extents_report.write),
     "soak": Suite(alone.soak, is_default=False),
     "sustained": Suite(
         sustained.measure, sustained_report.write, is_default=False, has_one_round=True
@@ -59,6 +62,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--jvm-warm-up", type=float, default=100, help="seconds, once, for Kafka")
     parser.add_argument("--seconds", type=float, default=300, help="of each sustained run")
     parser.add_argument("--retain-gb", type=float, default=8, help="that a sustained run keeps")
+    parser.add_argument("--archive-gb", type=float, default=1, help="in each case of extents")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--directory", type=Path, default=Path("build"), help="on the disk to test")
     parser.add_argument("--output", type=Path, default=Path("build/bench"), help="for the results")
@@ -66,8 +70,8 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if min(args.seconds, args.retain_gb) <= 0:
-        parser.error("--seconds and --retain-gb must be above 0")
+    if min(args.seconds, args.retain_gb, args.archive_gb) <= 0:
+        parser.error("--seconds, --retain-gb and --archive-gb must be above 0")
     if shutil.disk_usage(args.directory).free < FREE_BYTES_NEEDED:
         parser.error(f"{args.directory} needs {FREE_BYTES_NEEDED / 1e9:.0f} GB free")
     return args
@@ -102,6 +106,7 @@ def main() -> None:
             args.jvm_warm_up,
             args.seconds,
             int(args.retain_gb * GB),
+            int(args.archive_gb * GB),
         )
         with setting.lasting:
             count = 1 if all(SUITES[name].has_one_round for name in results) else args.rounds

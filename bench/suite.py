@@ -21,6 +21,7 @@ class Setting:
     jvm_warm_up: float
     seconds: float  # Of a sustained run,
     retained: int  # and the bytes of records that it keeps.
+    archived: int  # Bytes of records, for each case of extents.
     lasting: ExitStack = field(default_factory=ExitStack)  # Closed after the last round.
 
 

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from cluster import CUTLOG, Cluster, dev_cluster, seconds_to_run
+from cluster import CUTLOG, Cluster, dev_cluster
 from machine import disk_rate
 from suite import MB, Setting
 
@@ -53,15 +53,13 @@ def append_beside_disk(cluster: Cluster, load: Load, disk: float, *extra: str) -
 def read_back(cluster: Cluster, load: Load) -> Result:
     """The timed read goes to /dev/null, so a second one counts the bytes."""
     records = cluster.json("status")["tail"]
-    command = cluster.command("read", "bench")
     result = read_cold(
         cluster.data,
         cluster.pids,
         records * load.size,
-        lambda: {"records_per_s": records / seconds_to_run(command)},
+        lambda: {"records_per_s": records / cluster.run("read", "bench")},
     )
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as reader:
-        size = int(subprocess.check_output(["wc", "-c"], stdin=reader.stdout))
+    size = cluster.bytes_printed("read", "bench")
     if size != records * (load.size + len("\n")):
         raise RuntimeError(f"read {size} bytes for {records} records of {load.size}")
     return result

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from machine import Steal, evict, proc_field
+from machine import Steal, bytes_fetched, evict
 from suite import Setting
 
 from peers.loads import Load
@@ -48,10 +48,6 @@ def with_steal(measure: Callable[[], Result]) -> Result:
 
 def read_cold(data: Path, pids: list[int], size: float, read: Callable[[], Result]) -> Result:
     """Reads `size` bytes of records, and notes how much the servers fetched from the disk."""
-
-    def fetched() -> int:
-        return sum(proc_field(pid, "io", "read_bytes") for pid in pids)
-
     evict(data)
-    before = fetched()
-    return with_steal(read) | {"from_disk_percent": 100 * (fetched() - before) / size}
+    before = bytes_fetched(pids)
+    return with_steal(read) | {"from_disk_percent": 100 * (bytes_fetched(pids) - before) / size}

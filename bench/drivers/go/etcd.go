@@ -12,6 +12,9 @@ import (
 	"go.uber.org/zap"
 )
 
+// A delete holds up all other requests, and one of millions of keys would time them out.
+const keysADelete = 50_000
+
 type etcdPeer struct {
 	addresses []string
 	leader    string
@@ -21,7 +24,8 @@ type etcdPeer struct {
 type etcdClient struct {
 	job
 	*etcd.Client
-	keys *atomic.Int64
+	keys    *atomic.Int64
+	trimmed int
 }
 
 func dialEtcd(address string) *etcd.Client {
@@ -54,7 +58,7 @@ func (p *etcdPeer) create(job) {
 func (p *etcdPeer) drop(job) {}
 
 func (p *etcdPeer) connect(j job) client {
-	return &etcdClient{j, dialEtcd(p.leader), &p.keys}
+	return &etcdClient{j, dialEtcd(p.leader), &p.keys, 0}
 }
 
 func etcdKey(number int) string {
@@ -103,8 +107,14 @@ func (c *etcdClient) read(part, parts int, visit func([]byte)) {
 // Deleting only adds tombstones. It is compaction that frees the space.
 func (c *etcdClient) trim(keep int) {
 	ctx, end := context.Background(), int(c.keys.Load())-keep
-	deleted := must(c.Delete(ctx, etcdKey(0), etcd.WithRange(etcdKey(end))))
-	must(c.Compact(ctx, deleted.Header.Revision, etcd.WithCompactPhysical()))
+	for c.trimmed < end {
+		first := c.trimmed
+		c.trimmed = min(first+keysADelete, end)
+		deleted := must(c.Delete(ctx, etcdKey(first), etcd.WithRange(etcdKey(c.trimmed))))
+		if c.trimmed == end {
+			must(c.Compact(ctx, deleted.Header.Revision, etcd.WithCompactPhysical()))
+		}
+	}
 }
 
 func (c *etcdClient) close() {

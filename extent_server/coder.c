@@ -177,7 +177,7 @@ static void work(struct coder *coder)
     } else if (is_read) {
         coder->stripe = coder->next;
         start_reading(coder, coder->stripe.place.end);
-        chore_start(&coder->chore, duty->server->host, LANE_READS, run_stripe);
+        chore_start(&coder->chore, duty->server->host, LANE_COMPUTE, run_stripe);
     }
 }
 

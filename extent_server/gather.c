@@ -129,7 +129,8 @@ static void ask(struct gather *gather, unsigned piece)
                                      piece,
                                      piece_bytes(extent->size, extent->code),
                                      gather->place.first,
-                                     gather->place.end - gather->place.first};
+                                     gather->place.end - gather->place.first,
+                                     gather->is_hasty};
     if (extent->holders[piece] == server->network->self)
         part->local = piece_read_start(server, request);
     else
@@ -214,7 +215,7 @@ static void use(struct gather *gather, const struct recipe *recipe)
         return;
     }
     gather->recipe = memcpy(NEW(struct recipe), recipe, sizeof *recipe);
-    chore_start(&gather->chore, gather->server->host, LANE_READS, run_rebuild);
+    chore_start(&gather->chore, gather->server->host, LANE_COMPUTE, run_rebuild);
 }
 
 static bool find_recipe(const struct gather *gather, struct recipe *recipe, uint32_t available,
@@ -283,7 +284,7 @@ static void destroy(struct chore *chore)
 }
 
 struct gather *gather_start(struct extent_server *server, const struct extent_facts *extent,
-                            unsigned piece, struct range place)
+                            unsigned piece, struct range place, bool is_hasty)
 {
     struct gather *gather = NEW(struct gather);
     *gather = (struct gather){.chore.destroy = destroy,
@@ -291,6 +292,7 @@ struct gather *gather_start(struct extent_server *server, const struct extent_fa
                               .extent = *extent,
                               .piece = piece,
                               .place = place,
+                              .is_hasty = is_hasty,
                               .is_listed = true};
     DL_APPEND(server->gathers, gather);
     advance(gather);

@@ -24,6 +24,7 @@ struct gather {
     struct extent_facts extent;
     unsigned piece;
     struct range place; /* In the piece. */
+    bool is_hasty;
     struct part parts[PIECES_MAX];
     struct recipe *recipe; /* Set once its sources are all here. */
     uint64_t plan_at;
@@ -32,7 +33,7 @@ struct gather {
 };
 
 struct gather *gather_start(struct extent_server *server, const struct extent_facts *extent,
-                            unsigned piece, struct range place);
+                            unsigned piece, struct range place, bool is_hasty);
 
 /* Takes one in any state. */
 void gather_free(struct gather *gather);

@@ -65,10 +65,11 @@ static int write_pages(struct intake *intake, struct disk *disk, struct slice pa
 {
     uint64_t offset = length_of(intake);
     for (size_t at = 0; at < pages.size; at += PAGE_BYTES) {
-        uint32_t sum = page_checksum(memcpy(intake->buffer + at, pages.data + at, PAGE_BYTES));
+        uint32_t sum = page_checksum(pages.data + at);
         intake->digest += digest_of_page(intake->sums.count, sum);
         vector_push(&intake->sums, sum);
     }
+    memcpy(intake->buffer, pages.data, pages.size);
     return write_at(intake, disk, pages.size, offset);
 }
 

@@ -10,7 +10,7 @@ void reading_start_piece(struct reading *reading, struct extent_server *server,
                          const struct extent_facts *extent, unsigned piece, struct range place)
 {
     reading->size += place.end - place.first;
-    vector_push(&reading->gathers, gather_start(server, extent, piece, place));
+    vector_push(&reading->gathers, gather_start(server, extent, piece, place, reading->is_hasty));
 }
 
 void reading_start(struct reading *reading, struct extent_server *server,
@@ -37,10 +37,12 @@ static bool try_halves(struct reading *reading, size_t at)
     uint64_t middle = whole->place.first + pages / 2 * PAGE_BYTES;
     if (whole->error.code != ERROR_DAMAGED || pages == 1)
         return false;
-    reading->gathers.items[at] = gather_start(whole->server, &whole->extent, whole->piece,
-                                              (struct range){middle, whole->place.end});
-    struct gather *first = gather_start(whole->server, &whole->extent, whole->piece,
-                                        (struct range){whole->place.first, middle});
+    reading->gathers.items[at] =
+        gather_start(whole->server, &whole->extent, whole->piece,
+                     (struct range){middle, whole->place.end}, whole->is_hasty);
+    struct gather *first =
+        gather_start(whole->server, &whole->extent, whole->piece,
+                     (struct range){whole->place.first, middle}, whole->is_hasty);
     vector_insert(&reading->gathers, at, first);
     gather_free(whole);
     return true;
@@ -118,21 +120,26 @@ static bool run_unpack(struct job *job, struct host *host, struct error *error)
     if (!strips_unpack(blocks, &load->strips) || (load->topic && !list_sections(load)))
         error_set(&load->error, ERROR_DAMAGED,
                   "a block of extent %" PRIu64 " after byte %" PRIu64 " fails its checksum",
-                  load->extent, load->place.first);
+                  load->extent.id, load->place.first);
     else if (!load->topic)
         join_table(load);
     slice_release(&blocks);
     return true;
 }
 
-static void destroy(struct chore *chore)
+static void clear(struct load *load)
 {
-    struct load *load = CONTAINER_OF(chore, struct load, chore);
     reading_free(&load->reading);
     vector_each (strip, &load->strips)
         slice_release(strip);
     vector_free(&load->strips);
     vector_free(&load->sections);
+}
+
+static void destroy(struct chore *chore)
+{
+    struct load *load = CONTAINER_OF(chore, struct load, chore);
+    clear(load);
     slice_release(&load->table);
     free(load->topic);
     free(load);
@@ -142,8 +149,11 @@ static struct load *create(struct extent_server *server, const struct extent_fac
                            struct range place)
 {
     struct load *load = NEW(struct load);
-    *load = (struct load){
-        .chore.destroy = destroy, .server = server, .extent = extent->id, .place = place};
+    *load = (struct load){.chore.destroy = destroy,
+                          .server = server,
+                          .extent = *extent,
+                          .place = place,
+                          .reading.is_hasty = true};
     return load;
 }
 
@@ -160,7 +170,7 @@ static void cache_table(const struct load *load)
 {
     struct extent_server *server = load->server;
     vector_push(&server->tables,
-                (struct cached_table){load->extent, load->place, slice_keep(load->table)});
+                (struct cached_table){load->extent.id, load->place, slice_keep(load->table)});
     server->table_bytes += load->table.size;
     while (server->tables.count > CACHED_TABLES_MAX ||
            server->table_bytes > CACHED_CHAPTERS * server->options.chapter_bytes) {
@@ -189,12 +199,24 @@ struct load *load_table(struct extent_server *server, const struct extent_facts 
     return load;
 }
 
+/* Only when a block fails its checksum are the pages' needed, to say which piece is at fault. */
+static void read_again_with_care(struct load *load)
+{
+    clear(load);
+    load->error.code = ERROR_NONE;
+    load->step = LOAD_READING;
+    reading_start(&load->reading, load->server, &load->extent, load->place);
+}
+
 bool load_is_done(struct load *load)
 {
+    if (load->step == LOAD_UNPACKING && !load->chore.is_busy && load->error.code &&
+        load->reading.is_hasty)
+        read_again_with_care(load);
     if (load->step == LOAD_READING && reading_is_done(&load->reading, &load->error)) {
         load->step = load->error.code ? LOAD_DONE : LOAD_UNPACKING;
         if (load->step == LOAD_UNPACKING)
-            chore_start(&load->chore, load->server->host, LANE_READS, run_unpack);
+            chore_start(&load->chore, load->server->host, LANE_COMPUTE, run_unpack);
     }
     if (load->step == LOAD_UNPACKING && !load->chore.is_busy) {
         load->step = LOAD_DONE;

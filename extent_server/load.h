@@ -9,6 +9,7 @@
 struct reading {
     VECTOR(struct gather *) gathers;
     size_t lead, size;
+    bool is_hasty; /* As in struct msg_read_piece. Set it before the start. */
 };
 
 void reading_start(struct reading *reading, struct extent_server *server,
@@ -30,7 +31,7 @@ struct load {
 
     struct chore chore;
     struct extent_server *server;
-    uint64_t extent;
+    struct extent_facts extent;
     struct range place;
     char *topic; /* NULL for a table. */
     struct reading reading;

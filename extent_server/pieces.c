@@ -55,14 +55,14 @@ bool piece_load(struct disk *disk, const char *name, const struct msg_read_piece
     int file = disk->open(disk, name, DISK_DIRECT);
     if (!disk_check(file, "open", name, error))
         return false;
-    uint8_t *pages = disk_allocate(request->size);
-    bool ok = read_exactly(disk, file, pages, request->size, request->offset, error) &&
-              verify(disk, file, request, pages, digest, error);
+    struct slice pages = disk_buffer(request->size);
+    bool ok = read_exactly(disk, file, (void *)pages.data, request->size, request->offset, error) &&
+              (request->is_hasty || verify(disk, file, request, pages.data, digest, error));
     disk->close(disk, file);
     if (ok)
-        *bytes = slice_adopt(pages, request->size);
+        *bytes = pages;
     else
-        free(pages);
+        slice_release(&pages);
     return ok;
 }
 

@@ -5,7 +5,7 @@
 /* As tallies, they must fit in one frame. */
 #define SHARES_BYTES_MAX (16 * MIB)
 
-enum { PASSAGES_MAX = 16, CHAPTERS_AHEAD = 3 };
+enum { PASSAGES_MAX = 16, CHAPTERS_AHEAD = 4 };
 
 struct recall {
     struct extent_server *server;
@@ -273,7 +273,7 @@ const struct passage *recall_next(struct recall *recall, bool may_read_more)
     if (recall->passages.count > 0 && is_stale(recall, recall->passages.items))
         start_over(recall);
     while (may_read_more && recall->planned < recall->query->range.end &&
-           recall->passages.count < MIN(PASSAGES_MAX, 1 + recall->loads_passed) &&
+           recall->passages.count < MIN(PASSAGES_MAX, 1 + 2 * recall->loads_passed) &&
            recall->weight < CHAPTERS_AHEAD * recall->server->options.chapter_bytes && plan(recall))
         continue;
     vector_each (passage, &recall->passages)

@@ -19,8 +19,8 @@ struct piece_name {
 struct piece_read {
     struct chore chore;
     struct msg_read_piece request;
-    struct slice bytes; /* Verified. */
-    uint32_t digest;    /* Of those. */
+    struct slice bytes;
+    uint32_t digest; /* Of those. */
     struct error error;
 };
 

@@ -28,6 +28,17 @@ void *disk_allocate(size_t size)
     return memory;
 }
 
+/* Aligned by hand: glibc cannot reuse an aligned block for another of its size, and the heap grows.
+ */
+struct slice disk_buffer(size_t size)
+{
+    struct slice whole = slice_adopt(reallocate(NULL, size + DISK_BLOCK), size + DISK_BLOCK);
+    struct slice buffer = slice_part(whole, -(uintptr_t)whole.data % DISK_BLOCK, size);
+    if (size >= HUGE_PAGE)
+        (void)madvise((void *)buffer.data, size, MADV_HUGEPAGE);
+    return buffer;
+}
+
 bool disk_check(int64_t result, const char *action, const char *name, struct error *error)
 {
     if (result >= 0)

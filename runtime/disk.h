@@ -43,6 +43,9 @@ int disk_rename(struct disk *disk, const char *from, const char *to);
 /* Memory for direct I/O, to be freed with free(). */
 void *disk_allocate(size_t size);
 
+/* The same as a slice, for reads that come and go. Its owner may write to it until it shares it. */
+struct slice disk_buffer(size_t size);
+
 /* Turns the result of a call into an error: "cannot <action> <name>: <reason>". */
 bool disk_check(int64_t result, const char *action, const char *name, struct error *error);
 

@@ -9,8 +9,17 @@
 #include "runtime/kv.h"
 #include "wire/network.h"
 
-/* Lanes run side by side. Within one, jobs run in order, except that reads may overlap. */
-enum lane { LANE_PAXOS, LANE_STORAGE, LANE_READS, LANE_UPKEEP, LANE_EXTENTS, LANE_COUNT };
+/* Lanes run side by side. Within one, jobs run in order, except that reads and computing may
+ * overlap. */
+enum lane {
+    LANE_PAXOS,
+    LANE_STORAGE,
+    LANE_READS,
+    LANE_UPKEEP,
+    LANE_EXTENTS,
+    LANE_COMPUTE,
+    LANE_COUNT
+};
 
 struct host;
 

@@ -291,14 +291,15 @@ bool journal_read(struct disk *disk, const char *name, uint64_t location, size_t
 
     size_t lead = location_offset(location) % DISK_BLOCK;
     size_t padded = round_up(lead + size, DISK_BLOCK);
-    void *data = disk_allocate(padded);
-    int64_t count = disk->read(disk, file, data, padded, location_offset(location) - lead);
+    struct slice blocks = disk_buffer(padded);
+    int64_t count =
+        disk->read(disk, file, (void *)blocks.data, padded, location_offset(location) - lead);
     disk->close(disk, file);
     if (count >= (int64_t)(lead + size)) {
-        *bytes = slice_part(slice_adopt(data, padded), lead, size);
+        *bytes = slice_part(blocks, lead, size);
         return true;
     }
-    free(data);
+    slice_release(&blocks);
     return disk_check(count, "read", file_name.text, error) &&
            FAIL(error, ERROR_DAMAGED, "%s is cut short", file_name.text);
 }

@@ -11,7 +11,7 @@
 #include "base/memory.h"
 #include "runtime/system.h"
 
-enum { READ_THREADS = 4, FILES_RESERVED = 512 };
+enum { FILES_RESERVED = 512 };
 
 void process_enter(struct process *process)
 {
@@ -114,13 +114,16 @@ void process_init(struct process *process, struct layout *layout, uint32_t self)
 
 static void start_lanes(struct process *process)
 {
-    static const char *const names[LANE_COUNT] = {"paxos-disk", "storage-disk", "reads", "upkeep",
-                                                  "extent-disk"};
+    static const struct {
+        const char *name;
+        int threads;
+    } lanes[LANE_COUNT] = {{"paxos-disk", 1}, {"storage-disk", 1}, {"reads", 4},
+                           {"upkeep", 1},     {"extent-disk", 1},  {"compute", 2}};
     for (size_t lane = 0; lane < LANE_COUNT; lane++) {
-        for (int i = 0; i < (lane == LANE_READS ? READ_THREADS : 1); i++) {
+        for (int i = 0; i < lanes[lane].threads; i++) {
             pthread_t thread;
             CHECK(pthread_create(&thread, NULL, work, &process->lanes[lane]) == 0);
-            pthread_setname_np(thread, names[lane]);
+            pthread_setname_np(thread, lanes[lane].name);
             pthread_detach(thread);
         }
     }

@@ -63,6 +63,6 @@ size_t system_raise_file_limit(void)
 void system_keep_heap_warm(void)
 {
     mallopt(M_ARENA_MAX, 1);
-    mallopt(M_MMAP_THRESHOLD, 8 * MIB);
+    mallopt(M_MMAP_THRESHOLD, 16 * MIB);
     mallopt(M_TRIM_THRESHOLD, 256 * MIB);
 }

@@ -277,8 +277,7 @@ static void advance_in_extents(struct cursor *cursor, struct budget *budget)
     while (goes_on(cursor)) {
         size_t weight = recall_weight(cursor->recall);
         bool has_room = cursor->connection->outbox.bytes < 2 * cursor->server->options.scan_bytes;
-        const struct passage *passage =
-            recall_next(cursor->recall, has_room && has_budget(cursor, budget));
+        const struct passage *passage = recall_next(cursor->recall, has_budget(cursor, budget));
         if (recall_weight(cursor->recall) > weight)
             vector_push(&budget->served, cursor);
         if (!passage || !has_room)

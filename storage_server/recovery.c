@@ -2,8 +2,8 @@
  * checkpoint, as when it has been deleted, the whole journal is replayed to rebuild it. */
 #include "storage_server/server.h"
 
-/* What --retain frees between two checkpoints, at the speed of a fast disk. */
-enum { SPARE_FILES_MAX = 8 };
+/* Archiving frees an extent's worth of files at a time, and sometimes two. */
+enum { SPARE_FILES_MAX = 32 };
 
 /* A body that has rotted, or was torn, keeps its place: what follows it is as good as ever. */
 static bool replay_batch(struct storage_server *server, const struct journal_entry *entry)

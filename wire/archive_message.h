@@ -194,4 +194,5 @@ struct msg_read_piece {
     uint32_t piece;
     uint64_t length; /* Of the whole piece. */
     uint64_t offset, size;
+    bool is_hasty; /* Do not verify the pages, as the blocks in them will be. */
 };

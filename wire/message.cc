@@ -272,7 +272,7 @@ FIELDS(Upload, msg_upload, F(TASK, task), F(PIECE, piece))
 FIELDS(Pages, msg_pages, F(REQUEST, request))
 FIELDS(PieceEnd, msg_piece_end, F(DIGEST, digest))
 FIELDS(ReadPiece, msg_read_piece, F(REQUEST, request), F(EXTENT, extent), F(PIECE, piece),
-       F(LENGTH, length), F(OFFSET, offset), F(SIZE, size))
+       F(LENGTH, length), F(OFFSET, offset), F(SIZE, size), F(IS_HASTY, is_hasty))
 FIELDS(JournalCheckpoint, msg_journal_checkpoint, F(REPLAY_FROM, replay_from), F(END, end),
        F(FILES, files))
 FIELDS(StorageCheckpoint, msg_storage_checkpoint, F(REPLICAS, replicas), F(COUNTS, counts),

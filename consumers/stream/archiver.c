@@ -159,7 +159,7 @@ static void pack_chapter(struct archiver *archiver)
     draft->packing = draft->reading;
     draft->reading = empty;
     draft->weight = 0;
-    chore_start(&draft->chore, archiver->server->host, LANE_READS, run_pack);
+    chore_start(&draft->chore, archiver->server->host, LANE_COMPUTE, run_pack);
 }
 
 /* A trim may have overtaken us, and then the survey must see that there is garbage already. */
@@ -174,7 +174,7 @@ static void pack_tables(struct archiver *archiver)
         topic->share.kept = is_overtaken ? UINT64_MAX : trims_count_kept(trims, topic->name, range);
     }
     draft->step = ADDING_TABLES;
-    chore_start(&draft->chore, archiver->server->host, LANE_READS, run_pack);
+    chore_start(&draft->chore, archiver->server->host, LANE_COMPUTE, run_pack);
 }
 
 /* False if they must wait. */

@@ -32,10 +32,12 @@ void *disk_allocate(size_t size)
  */
 struct slice disk_buffer(size_t size)
 {
-    struct slice whole = slice_adopt(reallocate(NULL, size + DISK_BLOCK), size + DISK_BLOCK);
-    struct slice buffer = slice_part(whole, -(uintptr_t)whole.data % DISK_BLOCK, size);
-    if (size >= HUGE_PAGE)
-        (void)madvise((void *)buffer.data, size, MADV_HUGEPAGE);
+    size_t alignment = size < HUGE_PAGE ? DISK_BLOCK : HUGE_PAGE,
+           padded = round_up(size, alignment);
+    struct slice whole = slice_adopt(reallocate(NULL, padded + alignment), padded + alignment);
+    struct slice buffer = slice_part(whole, -(uintptr_t)whole.data % alignment, size);
+    if (alignment == HUGE_PAGE)
+        (void)madvise((void *)buffer.data, padded, MADV_HUGEPAGE);
     return buffer;
 }
 

@@ -2,9 +2,6 @@
  * checkpoint, as when it has been deleted, the whole journal is replayed to rebuild it. */
 #include "storage_server/server.h"
 
-/* Archiving frees an extent's worth of files at a time, and sometimes two. */
-enum { SPARE_FILES_MAX = 32 };
-
 /* A body that has rotted, or was torn, keeps its place: what follows it is as good as ever. */
 static bool replay_batch(struct storage_server *server, const struct journal_entry *entry)
 {
@@ -77,7 +74,7 @@ bool storage_recover(struct storage_server *server, struct error *error)
                                       .lane = LANE_STORAGE,
                                       .file_bytes = server->options.file_bytes,
                                       .write_bytes = server->options.write_bytes,
-                                      .spares_max = SPARE_FILES_MAX};
+                                      .spares_max = server->options.spare_files};
     struct slice state;
     server->journal = journal_open(server->host, &options, &state, error);
     if (!server->journal)

@@ -7,6 +7,7 @@ struct storage_options {
     uint64_t store_id;
     size_t file_bytes, write_bytes; /* As in struct journal_options. */
     size_t checkpoint_bytes;        /* Journal between checkpoints: what a restart replays. */
+    size_t spare_files;             /* Released ones that are kept for reuse. */
     size_t window_bytes;            /* Unordered data of one writer, and unsynced data in all. */
     size_t cache_bytes;             /* Recent batches kept for readers, while there are any. */
     size_t scan_bytes;              /* One read from disk. */

@@ -63,6 +63,7 @@ static struct node_options make_options(const struct cluster *cluster)
     storage->file_bytes = 8 * KIB << world_below(world, 5);
     storage->write_bytes = 4 * KIB << world_below(world, 3);
     storage->checkpoint_bytes = 16 * KIB << world_below(world, 6);
+    storage->spare_files = 8;
     storage->window_bytes = 2 * KIB << world_below(world, 5);
     storage->cache_bytes = KIB << world_below(world, 8);
     storage->scan_bytes = KIB << world_below(world, 6);

@@ -61,7 +61,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.add_argument(option, type=some_of(names), default=list(names), help=text)
     parser.add_argument("--jvm-warm-up", type=float, default=100, help="seconds, once, for Kafka")
     parser.add_argument("--seconds", type=float, default=300, help="of each sustained run")
-    parser.add_argument("--retain-gb", type=float, default=8, help="that a sustained run keeps")
+    parser.add_argument("--retain-gb", type=float, default=4, help="that a sustained run keeps")
     parser.add_argument("--archive-gb", type=float, default=1, help="in each case of extents")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--directory", type=Path, default=Path("build"), help="on the disk to test")

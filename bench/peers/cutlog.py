@@ -15,8 +15,9 @@ from peers.system import Flow, Product, Result, System, read_cold, with_steal
 
 SYSTEM = System("cutlog", "cutlog", "synced on 2 of 3", syncs=True)
 RETAIN = ("--retain", "1G")
-# The default of a minute would be more than is retained, so that nothing would be archived.
-ARCHIVE_DELAY = ("--archive-delay", "2s")
+# With the defaults, records would expire before they were archived.
+ARCHIVE_DELAY = ("--archive-delay", "1s")
+EXTENTS_RETAINED = 16
 
 
 def install() -> str:
@@ -85,7 +86,8 @@ def measure(
 
 @contextmanager
 def sustain(setting: Setting, _: System, load: Load) -> Iterator[Flow]:
-    with dev_cluster(setting.directory, setting.port, *ARCHIVE_DELAY) as cluster:
+    extents = ("--extent-size", setting.retained // EXTENTS_RETAINED, *ARCHIVE_DELAY)
+    with dev_cluster(setting.directory, setting.port, *extents) as cluster:
         cluster.run("topic", "set", "bench", "--retain-size", setting.retained)
         seconds = setting.seconds + OVERRUN_SECONDS
         command = cluster.command("bench", "append", "--size", load.size, "--seconds", seconds)

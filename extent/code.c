@@ -105,10 +105,10 @@ static void write_down(struct recipe *recipe, const struct combination *sum)
 {
     uint8_t factors[PIECES_MAX];
     *recipe = (struct recipe){.target_count = 1};
-    for (uint8_t piece = 0; piece < PIECES_MAX; piece++) {
+    for (unsigned piece = 0; piece < PIECES_MAX; piece++) {
         factors[recipe->source_count] = sum->pieces[piece];
         if (sum->pieces[piece])
-            recipe->sources[recipe->source_count++] = piece;
+            recipe->sources[recipe->source_count++] = (uint8_t)piece;
     }
     recipe->is_copy = recipe->source_count == 1 && factors[0] == 1;
     ec_init_tables((int)recipe->source_count, 1, factors, recipe->tables);

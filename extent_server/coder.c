@@ -34,6 +34,7 @@ static unsigned cell_count(const struct task *task)
 /* The data fragment that shows whether this parity is right. */
 static unsigned witness_of(struct code code, unsigned parity)
 {
+    CHECK(code.data > 0);
     return parity < code.groups ? parity * code.data / code.groups : parity % code.data;
 }
 

@@ -71,16 +71,18 @@ bool apply_assign(struct catalogue *catalogue, uint64_t slot, const struct msg_a
     return true;
 }
 
-/* An empty entry takes in its empty neighbours, unless a task has them. */
+static bool is_idle_and_empty(const struct archive *archive, const struct extent_facts *extent)
+{
+    return extent && extent->id == 0 && !archive_task_over(archive, extent->range);
+}
+
+/* An empty entry takes in its empty neighbours. */
 static struct range widen_empty(const struct archive *archive, struct range range)
 {
-    const struct extent_facts *sides[] = {archive_extent_at(archive, range.first - 1),
-                                          archive_extent_at(archive, range.end)};
-    for (size_t i = 0; i < LENGTH(sides); i++)
-        if (sides[i] && sides[i]->id == 0 && !archive_task_over(archive, sides[i]->range))
-            range = (struct range){MIN(range.first, sides[i]->range.first),
-                                   MAX(range.end, sides[i]->range.end)};
-    return range;
+    const struct extent_facts *before = archive_extent_at(archive, range.first - 1),
+                              *after = archive_extent_at(archive, range.end);
+    return (struct range){is_idle_and_empty(archive, before) ? before->range.first : range.first,
+                          is_idle_and_empty(archive, after) ? after->range.end : range.end};
 }
 
 static void commit(struct catalogue *catalogue, uint64_t slot, struct extent_facts extent)

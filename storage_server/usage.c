@@ -20,10 +20,11 @@ static struct file_use take_uses(struct usage *usage, size_t first, size_t end,
                                  struct file_use covered)
 {
     for (size_t i = first; i < end; i++) {
-        widen(&covered, &usage->uses.items[first].use);
-        free(usage->uses.items[first].topic);
-        vector_remove(&usage->uses, first);
+        widen(&covered, &usage->uses.items[i].use);
+        free(usage->uses.items[i].topic);
     }
+    for (size_t i = first; i < end; i++)
+        vector_remove(&usage->uses, first);
     return covered;
 }
 

@@ -8,7 +8,7 @@ BUILD_PACKAGES=(
     libconfuse-dev libisal-dev libjansson-dev liblz4-dev libmbedtls-dev librocksdb-dev
     libunistring-dev uthash-dev
 )
-TEST_PACKAGES=(libcmocka-dev python3-pytest)
+TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist)
 
 install() {
     if ! command -v dpkg-query >/dev/null; then

@@ -49,6 +49,6 @@ fault_shim = shared_module('fault_shim',
   include_directories: '..', dependencies: [dependency('dl'), threads],
   override_options: ['b_sanitize=none', 'b_lto=false'])
 test('real processes', pytest, suite: 'e2e', timeout: 900, is_parallel: false,
-  args: ['-q', '-p', 'no:cacheprovider', meson.current_source_dir() / 'e2e'],
+  args: ['-q', '-n', '4', '-p', 'no:cacheprovider', meson.current_source_dir() / 'e2e'],
   env: {'CUTLOG_BUILD': meson.project_build_root()},
   depends: [cutlog, fault_shim, hello, count_tags, api_tests])

@@ -15,12 +15,16 @@ CUTLOG = str(BUILD / "cutlog")
 PATIENCE = 120
 
 # Below the ephemeral range, so that no outgoing connection takes one while a node is down.
-_port_blocks = itertools.count(os.getpid())
+FIRST_PORT, PORT_BLOCKS, PORTS_A_BLOCK = 10000, 1000, 20
+_turns = itertools.count(os.getpid())
 
 
 def free_ports(count=16):
+    """Each of pytest-xdist's workers has a share of its own."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    share = PORT_BLOCKS // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
     while True:
-        first = 10000 + next(_port_blocks) * 20 % 20000
+        first = FIRST_PORT + (worker * share + next(_turns) % share) * PORTS_A_BLOCK
         try:
             for port in range(first, first + count):
                 socket.create_server(("127.0.0.1", port)).close()

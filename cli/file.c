@@ -88,26 +88,22 @@ static bool fetch(cutlog *log, const struct request *request, const struct repla
     return succeeded(status);
 }
 
-static bool get(cutlog *log, const struct request *request)
-{
-    struct replacement output = {.fd = STDOUT_FILENO};
-    cutlog_file file = {0};
-    if (!request->path)
-        return fetch(log, request, &output, &file);
-    bool ok = replacement_begin(&output, request->path) && fetch(log, request, &output, &file);
-    ok = replacement_end(&output, ok);
-    if (ok && request->flags.json)
-        print_file_as_json(&file);
-    return ok;
-}
-
 static int run_get(int argc, char **argv)
 {
     struct request request = parse_request(argc, argv, NAME_AND_PATH);
     if (request.flags.json && !request.path)
         usage_error("--json needs a FILE to write to");
-    cutlog *log = open_client(&request.flags);
-    return finish(log, log && get(log, &request));
+    /* The output comes first, or /dev/fd/N could name one of the client's sockets. */
+    struct replacement output = {.fd = STDOUT_FILENO};
+    bool is_open = !request.path || replacement_begin(&output, request.path);
+    cutlog *log = is_open ? open_client(&request.flags) : NULL;
+    cutlog_file file = {0};
+    bool ok = log && fetch(log, &request, &output, &file);
+    if (request.path)
+        ok = replacement_end(&output, ok);
+    if (ok && request.flags.json)
+        print_file_as_json(&file);
+    return finish(log, ok);
 }
 
 #define FILE_COLUMNS "%-11s %-21s %s\n"

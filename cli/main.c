@@ -111,12 +111,13 @@ static int find_command(int argc, char **argv)
     return at;
 }
 
-/* With one of them closed, the first file opened would get its number, and its output. */
+/* With one of them closed, the first file opened would get its number, and its output. Each is
+ * opened the wrong way round, so that using it still fails. */
 static void occupy_standard_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && errno == EBADF)
-            (void)open("/dev/null", O_RDONLY);
+            (void)open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
 }
 
 int main(int argc, char **argv)

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,6 +12,7 @@
 
 #include "base/memory.h"
 #include "cli/command.h"
+#include "cli/units.h"
 #include "runtime/system.h"
 
 static const char *_Atomic draft_to_remove;
@@ -24,7 +26,7 @@ static void on_signal(int number)
 
 static void remove_if_interrupted(const char *draft)
 {
-    static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+    static const int signals[] = {SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
     draft_to_remove = draft;
     for (size_t i = 0; i < LENGTH(signals); i++) {
         struct sigaction old, action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
@@ -45,13 +47,30 @@ static bool cannot_write(const struct replacement *replacement)
     return refuse("cannot write %s: %s", replacement->path, strerror(errno));
 }
 
+/* The descriptor that a path such as /dev/stdout stands for, or -1. To replace the file behind it
+ * would lose whatever else is written there. */
+static int descriptor_named(const char *path)
+{
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    uint64_t number;
+    for (const char *const *folder = folders; folder < folders + LENGTH(folders); folder++)
+        if (strncmp(path, *folder, strlen(*folder)) == 0 &&
+            parse_number(path + strlen(*folder), &number) && number <= INT_MAX)
+            return (int)number;
+    if (strcmp(path, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    return strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO : -1;
+}
+
 bool replacement_begin(struct replacement *replacement, const char *path)
 {
     struct stat old;
     bool exists = stat(path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode)) {
+    int named = descriptor_named(path);
+    if (named >= 0 || (exists && !S_ISREG(old.st_mode))) {
         *replacement = (struct replacement){.path = copy_string(path)};
-        replacement->fd = open(path, O_WRONLY | O_CLOEXEC);
+        replacement->fd =
+            named >= 0 ? fcntl(named, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_CLOEXEC);
         return replacement->fd >= 0 || cannot_write(replacement);
     }
     char *target = realpath(path, NULL); /* A symbolic link stays one. */

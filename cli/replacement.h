@@ -1,5 +1,5 @@
 /* Output that takes a file's place whole or not at all: a draft beside it, renamed at the end.
- * A device or a pipe is written directly. The calls that return false have printed why. */
+ * A device, a pipe or a descriptor is written directly. Calls that return false have said why. */
 #pragma once
 
 #include <stdbool.h>

@@ -24,7 +24,10 @@ static bool has_control_character(const char *text)
 
 bool file_base_is_valid(const char *base)
 {
-    return name_is_valid("topic", base, client_error());
+    if (base && topic_is_snapshot(base))
+        return FAIL(client_error(), ERROR_INVALID,
+                    "files cannot be kept in a snapshot, or fetched from one");
+    return topic_is_writable(base, client_error());
 }
 
 bool file_name_is_valid(const char *base, const char *name)

@@ -274,6 +274,23 @@ def test_a_get_keeps_a_link_and_the_mode(cluster):
     assert (target.read_bytes(), target.stat().st_mode & 0o777) == (b"new", 0o660)
 
 
+@pytest.mark.parametrize("path", ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"])
+def test_a_get_to_a_descriptor_keeps_what_else_is_written_there(cluster, path):
+    put(cluster, "f", b"middle ")
+    with (cluster.directory / "out").open("wb", buffering=0) as out:
+        out.write(b"head ")
+        assert cluster.spawn("file", "get", "f", path, stdout=out).wait(PATIENCE) == 0
+        out.write(b"tail")
+    assert (cluster.directory / "out").read_bytes() == b"head middle tail"
+
+
+def test_a_closed_input_is_not_an_empty_one(cluster):
+    put(cluster, "f", b"old")
+    for command in (("file", "put", "f"), ("append", "t")):
+        assert "Bad file descriptor" in cluster.error_of(*command, preexec_fn=lambda: os.close(0))
+    assert get(cluster, "f") == b"old"
+
+
 def test_bad_names_and_paths_are_refused_and_change_nothing(cluster):
     longest = "n" * (255 - len("files/"))
     put(cluster, longest, b"old")
@@ -287,6 +304,7 @@ def test_bad_names_and_paths_are_refused_and_change_nothing(cluster):
             assert message in cluster.error_of("file", command, name)
     for topic in ("$files", "events"):
         assert "reserved" in cluster.error_of("file", "put", "f", "--topic", topic)
+    assert "snapshot" in cluster.error_of("file", "list", "--topic", "snapshots/s")
     assert "give the file's name" in cluster.error_of("file", "put", status=2)
     assert "--json needs" in cluster.error_of("file", "get", "f", "--json", status=2)
 

@@ -58,8 +58,14 @@ bool succeeded(cutlog_status status)
 uint64_t duration_option(const char *name, uint64_t highest)
 {
     uint64_t duration;
-    if (!parse_duration(optarg, &duration) || duration < MILLISECOND || duration > highest)
-        usage_error("--%s takes a duration such as 500ms, 30s or 5m, not \"%s\"", name, optarg);
+    if (!parse_duration(optarg, &duration))
+        usage_error("--%s takes a duration such as 500ms, 30s, 5m, 12h or 30d, not \"%s\"", name,
+                    optarg);
+    if (duration < MILLISECOND)
+        usage_error("--%s must be at least 1ms", name);
+    if (duration > highest)
+        usage_error("--%s %s is over the limit of %s", name, optarg,
+                    format_milliseconds(highest / MILLISECOND).text);
     return duration;
 }
 
@@ -149,10 +155,12 @@ uint64_t number_option(const char *name, uint64_t lowest, uint64_t highest)
 uint64_t bytes_option(const char *name, uint64_t lowest, uint64_t highest)
 {
     uint64_t value;
-    if (!parse_bytes(optarg, &value) || value < lowest)
+    if (!parse_bytes(optarg, &value))
         usage_error("--%s takes a size such as 128, 4K or 2G, not \"%s\"", name, optarg);
+    if (value < lowest)
+        usage_error("--%s must be at least %s", name, format_bytes(lowest).text);
     if (value > highest)
-        usage_error("--%s %s is over the limit of %" PRIu64 " bytes", name, optarg, highest);
+        usage_error("--%s %s is over the limit of %s", name, optarg, format_bytes(highest).text);
     return value;
 }
 

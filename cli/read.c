@@ -180,7 +180,9 @@ static bool can_go_on(struct reader *reader, cutlog_status status)
     }
     succeeded(status);
     if (status == CUTLOG_TRIMMED && query->consumer)
-        fputs("To go on from there, use `cutlog consumer seek`.\n", stderr);
+        fputs("The consumer may have missed records. To go on, use `cutlog consumer seek`. "
+              "With --hold, trims and retention wait for it.\n",
+              stderr);
     /* What came before a trimmed or damaged record need not be read again. */
     if (reader->subscription && (status == CUTLOG_TRIMMED || status == CUTLOG_DAMAGED))
         (void)commit(reader);

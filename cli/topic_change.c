@@ -1,4 +1,6 @@
 /* `cutlog topic set`, `archive`, `snapshot`, `delete` and `drop`. */
+#include <strings.h>
+
 #include "base/clock.h"
 #include "cli/listing.h"
 #include "cli/progress.h"
@@ -14,7 +16,7 @@ static int run_set(int argc, char **argv)
     struct cluster cluster = {0};
     cutlog_retention limits = {CUTLOG_UNCHANGED, CUTLOG_UNCHANGED};
     for (int option; (option = next_option(argc, argv, options, &cluster.flags)) != -1;) {
-        bool is_none = strcmp(optarg, "none") == 0;
+        bool is_none = strcasecmp(optarg, "none") == 0;
         if (option == 'a')
             limits.age_ms = is_none ? 0 : duration_option("retain-age", INT64_MAX) / MILLISECOND;
         else

@@ -1,5 +1,7 @@
 /* One subscription for each shard and one for the extents, each moved between nodes until one of
  * them serves it. */
+#include <inttypes.h>
+
 #include "client/reader.h"
 #include "client/routing.h"
 
@@ -312,7 +314,10 @@ void reader_explain_wait(const struct reader *reader, struct error *error)
         slowest->hopeless_replicas ? &slowest->hopeless : &slowest->link.last_error;
     const char *reason = cause->code ? cause->message : "no answer";
     if (slowest == reader->extents)
-        error_set(error, ERROR_UNAVAILABLE, "the extents cannot be read (%s)", reason);
+        error_set(error, ERROR_UNAVAILABLE,
+                  "the extent with position %" PRIu64
+                  " cannot be read: too many of its nodes may be down (%s)",
+                  stream_frontier(slowest), reason);
     else
         error_set(error, ERROR_UNAVAILABLE, "no server of shard %u can be read (%s)",
                   layout_shard(reader->network->layout, slowest->link.shard)->number, reason);

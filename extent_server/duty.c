@@ -19,7 +19,7 @@ void duty_begin(struct duty *duty, struct extent_server *server, const struct ta
 {
     *duty = (struct duty){server, *task, .progress_at = server->network->clock.now};
     if (task->id <= server->first_version)
-        duty_fail(duty, "its node has restarted");
+        duty_fail(duty, "this node has restarted since it was given the task");
 }
 
 void duty_end(struct duty *duty)

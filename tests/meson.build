@@ -7,8 +7,11 @@ simulate = executable('simulate',
   'sim/world.c', 'sim/writing_user.c',
   link_with: fakes, dependencies: internals)
 seeds = get_option('b_sanitize') == 'none' ? '1000' : '200'
+# Meson has malloc fill what it hands out, which is slow on pages that are new each time.
+warm_heap = {'MALLOC_MMAP_THRESHOLD_': '33554432', 'MALLOC_TRIM_THRESHOLD_': '1000000000'}
 foreach first : ['0', '1000']
-  test('seeds from ' + first, simulate, args: [first, seeds], suite: 'sim', timeout: 900)
+  test('seeds from ' + first, simulate, args: [first, seeds], env: warm_heap, suite: 'sim',
+    timeout: 900)
 endforeach
 
 cmocka = dependency('cmocka', required: get_option('tests'))

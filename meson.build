@@ -62,7 +62,7 @@ role_sources = files(
   'extent_server/coder.c', 'extent_server/duty.c', 'extent_server/gather.c',
   'extent_server/garbage.c', 'extent_server/intake.c', 'extent_server/lending.c', 'extent_server/load.c',
   'extent_server/piece_scrub.c', 'extent_server/pieces.c', 'extent_server/recall.c',
-  'extent_server/server.c', 'extent_server/shelf.c', 'extent_server/survey.c',
+  'extent_server/server.c', 'extent_server/shelf.c', 'extent_server/spares.c', 'extent_server/survey.c',
   'storage_server/delivery.c', 'storage_server/hot_log.c',
   'storage_server/catch_up.c', 'storage_server/checkpoint.c', 'storage_server/cursors.c',
   'storage_server/index.c', 'storage_server/membership.c', 'storage_server/mend.c',

@@ -13,7 +13,7 @@
 #define RECORD_BYTES_MAX (4 * MIB)
 #define APPEND_BYTES_MAX (16 * MIB) /* The records' data. */
 #define BATCH_BYTES_MAX (24 * MIB)  /* The same with names, tags and framing. */
-#define FRAME_BYTES_MAX (40 * MIB)
+#define FRAME_BYTES_MAX (42 * MIB)
 #define REGISTRY_BYTES_MAX (8 * MIB) /* All claims, holds and consumers. */
 
 #define TRIMS_BYTES_MAX (6 * MIB)

@@ -8,10 +8,12 @@
 /* Saving less than one part in this many is not worth what each read would then cost. */
 enum { PAYS_FROM = 16 };
 
-static uint32_t block_checksum(const uint8_t *block, size_t stored)
+/* Files are written over, and the salt keeps what one held before from passing as ours. */
+static uint32_t block_checksum(const uint8_t *block, size_t stored, uint64_t salt)
 {
     size_t skipped = sizeof(uint32_t);
-    return checksum(0, block + skipped, sizeof(struct block_header) - skipped + stored);
+    return checksum(checksum(0, &salt, sizeof salt), block + skipped,
+                    sizeof(struct block_header) - skipped + stored);
 }
 
 static size_t open_size(const struct strip_writer *writer)
@@ -30,7 +32,7 @@ static void close_block(struct strip_writer *writer, bool is_last)
 
     struct block_header header = {0, stored > 0 ? (uint32_t)stored : size, size, is_last};
     memcpy(block, &header, sizeof header);
-    header.checksum = block_checksum(block, header.stored);
+    header.checksum = block_checksum(block, header.stored, writer->salt);
     memcpy(block, &header, sizeof header);
     writer->out->count = writer->block + sizeof header + header.stored;
     writer->is_open = false;
@@ -64,14 +66,15 @@ static struct slice split(struct slice *rest, size_t size)
     return first;
 }
 
-static bool split_block(struct slice *rest, struct block_header *header, struct slice *payload)
+static bool split_block(struct slice *rest, uint64_t salt, struct block_header *header,
+                        struct slice *payload)
 {
     if (rest->size < sizeof *header)
         return false;
     memcpy(header, rest->data, sizeof *header);
     if (header->size > BLOCK_BYTES_MAX || header->stored > header->size ||
         header->stored > rest->size - sizeof *header ||
-        header->checksum != block_checksum(rest->data, header->stored))
+        header->checksum != block_checksum(rest->data, header->stored, salt))
         return false;
     split(rest, sizeof *header);
     *payload = split(rest, header->stored);
@@ -90,11 +93,11 @@ static bool expand(const struct block_header *header, struct slice payload, byte
     return true;
 }
 
-bool strips_unpack(struct slice blocks, slice_vector *strips)
+bool strips_unpack(struct slice blocks, uint64_t salt, slice_vector *strips)
 {
     byte_vector strip = {0};
     struct block_header header;
-    for (struct slice payload; split_block(&blocks, &header, &payload);) {
+    for (struct slice payload; split_block(&blocks, salt, &header, &payload);) {
         if (header.is_last && strip.count == 0 && header.stored == header.size)
             vector_push(strips, slice_keep(payload));
         else if (strip.count > FRAME_BYTES_MAX || !expand(&header, payload, &strip))

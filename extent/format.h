@@ -11,7 +11,7 @@
 #include "wire/extents.h"
 
 struct block_header {
-    uint32_t checksum;     /* Of all the rest of the block. */
+    uint32_t checksum;     /* Of the extent's salt, and all the rest of the block. */
     uint32_t stored, size; /* Equal unless it is compressed. */
     uint32_t is_last;      /* Of its strip. */
 };
@@ -43,9 +43,10 @@ static inline uint64_t chapter_bit(uint32_t chapter)
 
 typedef VECTOR(struct slice) slice_vector;
 
-/* Blocks on their way into `out`. Set that, and zero the rest. */
+/* Blocks on their way into `out`. Set the first two, and zero the rest. */
 struct strip_writer {
     byte_vector *out;
+    uint64_t salt;
     size_t block; /* Where the open one starts. */
     bool is_open;
     byte_vector scratch;
@@ -56,7 +57,7 @@ void strip_close(struct strip_writer *writer);
 
 /* Verifies and expands whole strips, and adds them to `strips`, whose slices the caller releases.
  * One that needed no expanding shares the input's owner. False if the bytes are damaged. */
-bool strips_unpack(struct slice blocks, slice_vector *strips);
+bool strips_unpack(struct slice blocks, uint64_t salt, slice_vector *strips);
 
 /* These split the next item off an unpacked strip. False at the end. */
 bool strip_next_section(struct slice *rest, struct placed_section *placed);

@@ -153,6 +153,7 @@ void packer_add_chapter(struct packer *packer, const struct placed_section *sect
     qsort(sorted, count, sizeof *sorted, compare_sections);
 
     packer->writer.out = &packer->out;
+    packer->writer.salt = packer->facts.salt;
     vector_reserve(&packer->out, size);
     for (size_t first = 0, end; first < count; first = end) {
         end = measure_strip(packer, sorted, first, count);

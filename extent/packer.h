@@ -12,7 +12,7 @@ struct packed_topic {
     struct topic_share share;
 };
 
-/* Set the first field, and zero the rest. */
+/* Set the first field and the salt, and zero the rest. */
 struct packer {
     size_t strip_bytes;        /* What a reader of one small topic reads for each chapter. */
     struct extent_facts facts; /* Its sizes, counts, time and digest so far. */

@@ -21,6 +21,7 @@ struct intake {
 
     /* The job's. */
     struct job job;
+    uint64_t spare; /* The key of a file to write over, or 0. */
     bool reads_back;
     slice_vector writing;
     int file;
@@ -49,6 +50,20 @@ static bool check(struct intake *intake, int result, const char *action, struct 
     return true;
 }
 
+/* Its old name must be gone for good before its bytes change. */
+static bool run_reuse(struct job *job, struct host *host, struct error *error)
+{
+    struct intake *intake = CONTAINER_OF(job, struct intake, job);
+    struct disk *disk = host->disk;
+    struct piece_name draft = draft_name(intake);
+    int result = disk->rename(disk, piece_name(intake->spare).text, draft.text);
+    if (result == 0)
+        result = intake->file = disk->open(disk, draft.text, DISK_DIRECT);
+    if (result < 0)
+        return result == -ENOENT || check(intake, result, "reuse a file for", error);
+    return disk_check(disk->sync_directory(disk), "sync the directory of", draft.text, error);
+}
+
 static int write_at(struct intake *intake, struct disk *disk, size_t size, uint64_t offset)
 {
     struct disk_space space = {0};
@@ -68,8 +83,8 @@ static int write_pages(struct intake *intake, struct disk *disk, struct slice pa
         uint32_t sum = page_checksum(pages.data + at);
         intake->digest += digest_of_page(intake->sums.count, sum);
         vector_push(&intake->sums, sum);
+        memcpy(intake->buffer + at, pages.data + at, PAGE_BYTES); /* While it is in the cache. */
     }
-    memcpy(intake->buffer, pages.data, pages.size);
     return write_at(intake, disk, pages.size, offset);
 }
 
@@ -122,6 +137,8 @@ static bool run_finish(struct job *job, struct host *host, struct error *error)
         return true;
     }
     int result = write_sums(intake, disk);
+    if (result == 0 && intake->spare)
+        result = disk->truncate(disk, intake->file, piece_file_bytes(length_of(intake)));
     if (result < 0)
         return check(intake, result, "write", error);
     if (!disk_check(disk->sync(disk, intake->file), "sync", draft.text, error))
@@ -222,7 +239,7 @@ void intake_accept(struct extent_server *server, struct connection *connection)
 
 static void admit(struct intake *intake)
 {
-    const struct extent_server *server = intake->server;
+    struct extent_server *server = intake->server;
     const struct task *task = archive_task(server->archive, intake->upload.task);
     unsigned piece = intake->upload.piece;
     if (!task || !task_writes(task, piece) || task->holders[piece] != server->network->self ||
@@ -234,6 +251,9 @@ static void admit(struct intake *intake)
     intake->key = piece_key(task->extent, piece);
     intake->reads_back = task->kind != TASK_ARCHIVE;
     intake->buffer = disk_allocate(WRITE_BYTES);
+    intake->spare = spares_take(server, intake->key);
+    if (intake->spare)
+        start(intake, run_reuse);
 }
 
 static void advance(struct intake *intake)

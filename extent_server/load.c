@@ -117,7 +117,8 @@ static bool run_unpack(struct job *job, struct host *host, struct error *error)
     (void)host, (void)error;
     struct load *load = CHORE_OWNER(job, struct load);
     struct slice blocks = reading_join(&load->reading, load->reading.size);
-    if (!strips_unpack(blocks, &load->strips) || (load->topic && !list_sections(load)))
+    if (!strips_unpack(blocks, load->extent.salt, &load->strips) ||
+        (load->topic && !list_sections(load)))
         error_set(&load->error, ERROR_DAMAGED,
                   "a block of extent %" PRIu64 " after byte %" PRIu64 " fails its checksum",
                   load->extent.id, load->place.first);

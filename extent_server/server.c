@@ -26,6 +26,7 @@ void extents_destroy(struct extent_server *server)
     intakes_free(server);
     gathers_free(server);
     shelf_free(&server->shelf);
+    vector_free(&server->spares);
     vector_each (table, &server->tables)
         slice_release(&table->bytes);
     vector_free(&server->tables);

@@ -38,6 +38,10 @@ struct shelf {
     u64_vector removing;
 };
 
+struct spare {
+    uint64_t key, since;
+};
+
 struct piece_scrubber {
     uint64_t key, offset, act_at, passes;
     uint32_t digest;
@@ -74,6 +78,7 @@ struct extent_server {
     uint64_t version, first_version; /* Of the catalogue. 0 until it is known. */
 
     struct shelf shelf;
+    VECTOR(struct spare) spares; /* Oldest first. */
     struct piece_scrubber scrubber;
     struct surveyor surveyor;
     VECTOR(struct intake *) intakes;
@@ -107,6 +112,13 @@ void shelf_add(struct extent_server *server, uint64_t key);
 const struct extent_facts *shelf_extent_of(const struct extent_server *server, uint64_t key);
 void shelf_note_wound(struct extent_server *server, uint64_t key, const char *cause);
 void shelf_free(struct shelf *shelf);
+
+/* spares.c: files to write over. The first two say if they did it, and the others give a key or 0.
+ * Whoever takes one submits its renaming or deletion to LANE_EXTENTS at once. */
+bool spares_keep(struct extent_server *server, uint64_t key);
+bool spares_forget(struct extent_server *server, uint64_t key);
+uint64_t spares_take(struct extent_server *server, uint64_t key);
+uint64_t spares_take_expired(struct extent_server *server);
 
 /* intake.c: pieces on their way in. */
 void intake_accept(struct extent_server *server, struct connection *connection);

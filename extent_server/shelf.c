@@ -75,6 +75,7 @@ void shelf_add(struct extent_server *server, uint64_t key)
 {
     struct shelf *shelf = &server->shelf;
     insert(&shelf->files, key);
+    (void)spares_forget(server, key);
     size_t at = place_of(&shelf->wounds, key);
     if (contains(&shelf->wounds, key))
         vector_remove(&shelf->wounds, at);
@@ -154,18 +155,33 @@ static void remover_done(struct job *job)
     CONTAINER_OF(job, struct shelf, remover)->removing.count = 0;
 }
 
-/* On the lane that files are written on, so that it cannot take a later one of the same name. */
-static void remove_unnamed(struct extent_server *server)
+static void retire_unnamed(struct extent_server *server)
 {
     struct shelf *shelf = &server->shelf;
     size_t kept = 0;
     vector_each (key, &shelf->files) {
         if (is_named(server, *key))
             shelf->files.items[kept++] = *key;
-        else
+        else if (!spares_keep(server, *key))
             vector_push(&shelf->removing, *key);
     }
     shelf->files.count = kept;
+}
+
+/* On the lane that files are written on, so that it cannot take a later one of the same name. */
+static void tidy(struct extent_server *server)
+{
+    struct shelf *shelf = &server->shelf;
+    struct clock *clock = &server->network->clock;
+    uint64_t version = MAX(server->archive->facts.version, 1);
+    if (shelf->as_of != version && clock_due(clock, shelf->look_at)) {
+        shelf->as_of = version;
+        shelf->look_at = clock->now + LOOK_PERIOD;
+        list_holdings(server);
+        retire_unnamed(server);
+    }
+    for (uint64_t key; (key = spares_take_expired(server));)
+        vector_push(&shelf->removing, key);
     shelf->remover = (struct job){run_remover, remover_done};
     if (shelf->removing.count > 0)
         server->host->submit(server->host, LANE_EXTENTS, &shelf->remover);
@@ -191,13 +207,8 @@ void shelf_advance(struct extent_server *server)
 {
     struct shelf *shelf = &server->shelf;
     struct clock *clock = &server->network->clock;
-    uint64_t version = MAX(server->archive->facts.version, 1);
-    if (shelf->as_of != version && shelf->removing.count == 0 && clock_due(clock, shelf->look_at)) {
-        shelf->as_of = version;
-        shelf->look_at = clock->now + LOOK_PERIOD;
-        list_holdings(server);
-        remove_unnamed(server);
-    }
+    if (shelf->removing.count == 0)
+        tidy(server);
     if (shelf->wounds.count > 0 && clock_every(clock, &shelf->tell_at, TELL_PERIOD))
         report_wounds(server);
 }

@@ -32,6 +32,8 @@ struct disk {
     int (*space)(struct disk *disk, struct disk_space *space);
     /* Grows the file to at least `size`, and sets its blocks aside without writing them. */
     int (*allocate)(struct disk *disk, int file, uint64_t size);
+    /* `size` is at most the file's. */
+    int (*truncate)(struct disk *disk, int file, uint64_t size);
 };
 
 /* As the calls above, but on a full disk they delete the reserve and try once more.

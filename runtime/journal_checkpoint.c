@@ -172,7 +172,7 @@ static void spare_deleted(struct job *job)
 static bool has_unwanted_spare(struct journal *journal)
 {
     return journal->spares.count > (journal->drops_spares ? 0 : journal->options.spares_max) ||
-           (journal->spares.count > 0 &&
+           (journal->spares.count > 0 && !journal->writer.busy &&
             clock_due(&journal->host->network.clock, journal->last_write_at + KEEP_SPARES_FOR));
 }
 

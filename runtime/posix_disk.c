@@ -121,6 +121,12 @@ static int allocate_file(struct disk *disk, int file, uint64_t size)
     return -reason;
 }
 
+static int truncate_file(struct disk *disk, int file, uint64_t size)
+{
+    (void)disk;
+    return or_errno(ftruncate(file, (off_t)size));
+}
+
 static int sync_path(const char *path)
 {
     int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -160,7 +166,7 @@ bool posix_disk_open(struct posix_disk *disk, const char *path, struct error *er
     }
     *disk = (struct posix_disk){{open_file, close_file, file_size, read_file, write_file, sync_file,
                                  rename_file, remove_file, sync_directory, list_files,
-                                 measure_space, allocate_file},
+                                 measure_space, allocate_file, truncate_file},
                                 directory};
     return true;
 }

@@ -53,8 +53,13 @@ BUGS = {
     ),
     "answering for a piece before its name is synced": (
         "extent_server/intake.c",
-        "disk_check(disk->sync_directory(disk), ",
-        "disk_check(0, ",
+        "= -1;\n    return disk_check(disk->sync_directory(disk), ",
+        "= -1;\n    return disk_check(0, ",
+    ),
+    "leaving a reused file at its old length": (
+        "extent_server/intake.c",
+        "result == 0 && intake->spare",
+        "result == 0 && intake->spare == 1",
     ),
     "deleting the pieces of a task that may yet commit": (
         "extent_server/shelf.c",

@@ -22,6 +22,7 @@ struct extent_facts {
     uint64_t records, bytes; /* Before compression. */
     int64_t newest;
     uint64_t size;
+    uint64_t salt;                    /* Of its blocks' checksums: the task that packed it. */
     uint32_t strips_size, pages_size; /* Of the two tables that end it. */
     uint32_t topics_bytes;            /* Of its table of topics, before compression. */
     uint32_t digest;

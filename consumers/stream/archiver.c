@@ -98,6 +98,7 @@ static void begin(struct archiver *archiver, const struct task *task)
     draft->chore.destroy = destroy_draft;
     draft->packer.strip_bytes = archiver->server->options.strip_bytes;
     draft->packer.facts.range = task->range;
+    draft->packer.facts.salt = task->id;
     duty_begin(&draft->duty, archiver->server, task);
     read_from(archiver, task->range.first);
 }

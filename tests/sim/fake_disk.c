@@ -159,6 +159,17 @@ static int allocate_file(struct disk *disk, int number, uint64_t size)
     return result;
 }
 
+static int truncate_file(struct disk *disk, int number, uint64_t size)
+{
+    struct fake_file *file = &fake(disk)->files.items[number];
+    CHECK(size <= file->data.count);
+    if (!may_change(fake(disk)))
+        return -EIO;
+    file->data.count = size;
+    file->durable.count = MIN(file->durable.count, size);
+    return 0;
+}
+
 static void tear(struct fake_file *file, struct random *random)
 {
     if (file->allocated > file->durably_allocated && random_below(random, 2))
@@ -259,7 +270,7 @@ void fake_disk_init(struct fake_disk *disk)
 {
     *disk = (struct fake_disk){.disk = {open_file, close_file, file_size, read_file, write_file,
                                         sync_file, rename_file, remove_file, sync_directory,
-                                        list_files, measure_space, allocate_file},
+                                        list_files, measure_space, allocate_file, truncate_file},
                                .changes_left = -1,
                                .syncs_left = -1};
 }

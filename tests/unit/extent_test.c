@@ -63,7 +63,8 @@ static struct slice unpack(const struct book *book, const struct strip *strip)
 {
     slice_vector strips = {0};
     struct slice first = {0};
-    if (strips_unpack(slice_borrow(book->bytes.items + strip->offset, strip->stored), &strips)) {
+    if (strips_unpack(slice_borrow(book->bytes.items + strip->offset, strip->stored),
+                      book->packer.facts.salt, &strips)) {
         assert_int_equal(strips.count, 1);
         first = slice_keep(strips.items[0]);
     }
@@ -184,7 +185,20 @@ TEST(any_flipped_bit_or_missing_end_is_noticed)
     close_book(&book);
 }
 
+TEST(a_block_of_another_extent_is_noticed)
+{
+    struct book book = {.packer = {.strip_bytes = 64, .facts.salt = 7}};
+    add(&book, "t", 100, true);
+    end_chapter(&book);
+    finish(&book);
+    assert_int_equal(count_sections(&book, book.packer.strips.items, NULL), 1);
+    book.packer.facts.salt++;
+    assert_null(unpack(&book, book.packer.strips.items).owner);
+    close_book(&book);
+}
+
 RUN_TESTS(cmocka_unit_test(small_topics_share_strips_and_a_large_one_has_its_own),
           cmocka_unit_test(the_largest_record_spans_blocks_and_only_what_shrinks_is_compressed),
           cmocka_unit_test(the_table_of_topics_is_measured_in_bytes_as_it_grows),
-          cmocka_unit_test(any_flipped_bit_or_missing_end_is_noticed))
+          cmocka_unit_test(any_flipped_bit_or_missing_end_is_noticed),
+          cmocka_unit_test(a_block_of_another_extent_is_noticed))

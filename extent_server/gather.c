@@ -224,6 +224,20 @@ static bool find_recipe(const struct gather *gather, struct recipe *recipe, uint
     return recipe_for_piece(recipe, gather->extent.code, gather->piece, available, preferred);
 }
 
+/* Pieces may have moved since the read began. A node is removed only once they all have. */
+static bool has_stale_holders(const struct gather *gather)
+{
+    const struct extent_server *server = gather->server;
+    const struct extent_facts *then = &gather->extent;
+    const struct extent_facts *now = archive_extent_at(server->archive, then->range.first);
+    bool is_stale = !now || now->id != then->id;
+    for (unsigned piece = 0; !is_stale && piece < code_pieces(then->code); piece++)
+        is_stale =
+            now->holders[piece] != then->holders[piece] ||
+            layout_node(server->network->layout, then->holders[piece])->standing == NODE_REMOVED;
+    return is_stale;
+}
+
 static void fail(struct gather *gather, bool is_lost)
 {
     struct range range = gather->extent.range;
@@ -250,7 +264,7 @@ static void plan(struct gather *gather)
         for (unsigned piece = 0; piece < code_pieces(gather->extent.code); piece++)
             ask(gather, piece);
     } else {
-        fail(gather, !find_recipe(gather, &recipe, outlook.sound, 0));
+        fail(gather, !find_recipe(gather, &recipe, outlook.sound, 0) && !has_stale_holders(gather));
     }
 }
 

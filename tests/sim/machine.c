@@ -88,7 +88,7 @@ static const struct {
     {"mended", SAW_MENDED},
     {"nearly full", SAW_DISK_FULL},
     {"has room again", SAW_ROOM_AGAIN},
-    {"its node has restarted", SAW_TASK_FORSAKEN},
+    {"this node has restarted", SAW_TASK_FORSAKEN},
 };
 
 __attribute__((format(printf, 2, 3))) static void note(struct host *host, const char *format, ...)

@@ -5,8 +5,8 @@ cd "$(dirname "$0")"
 
 BUILD_PACKAGES=(
     build-essential meson ninja-build pkg-config flatbuffers-compiler libflatbuffers-dev
-    libconfuse-dev libisal-dev libjansson-dev liblz4-dev libmbedtls-dev librocksdb-dev
-    libunistring-dev uthash-dev
+    libbsd-dev libconfuse-dev libisal-dev libjansson-dev liblz4-dev libmbedtls-dev
+    librocksdb-dev libunistring-dev uthash-dev
 )
 TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist)
 

@@ -29,7 +29,7 @@ subdir('wire')
 client_sources = files(
   'base/buffer.c', 'base/check.c', 'base/checksum.c', 'base/error.c', 'base/memory.c',
   'base/sort.c', 'base/vector.c',
-  'wire/address.c', 'wire/batch.c', 'wire/extents.c',
+  'wire/address.c', 'wire/batch.c', 'wire/events.c', 'wire/extents.c', 'wire/partition_map.c',
   'wire/frame.c', 'wire/greeting.c', 'wire/layout.c',
   'wire/layout_message.c', 'wire/link.c', 'wire/message.cc', 'wire/names.c', 'wire/network.c',
   'runtime/poller.c', 'runtime/system.c', 'runtime/tcp.c',
@@ -41,6 +41,8 @@ client_sources = files(
   'client/archive.c', 'client/snapshots.c', 'client/topics.c',
   'client/consume.c', 'client/file_get.c', 'client/file_list.c', 'client/file_put.c',
   'client/file_sweep.c', 'client/files.c',
+  'client/caller.c', 'client/client_calls.c', 'client/event_append.c', 'client/event_calls.c',
+  'client/event_read.c', 'client/partitions.c', 'client/tag_find.c', 'client/tag_walk.c',
 )
 
 # The server roles. They do no I/O of their own, so the simulator links them too.
@@ -55,7 +57,7 @@ role_sources = files(
   'ordering/registry.c', 'ordering/segments.c', 'ordering/shard_changes.c', 'ordering/snapshot.c',
   'ordering/archive.c', 'ordering/archive_excerpt.c', 'ordering/drops.c',
   'ordering/extent_commands.c', 'ordering/retention.c', 'ordering/streams.c',
-  'ordering/topic_commands.c', 'ordering/trims.c',
+  'ordering/partition_commands.c', 'ordering/topic_commands.c', 'ordering/trims.c',
   'aggregator/aggregator.c', 'aggregator/tally.c',
   'reconfig/member.c', 'reconfig/placement.c', 'reconfig/plan.c', 'reconfig/warden.c',
   'extent/code.c', 'extent/format.c', 'extent/packer.c',
@@ -73,6 +75,15 @@ role_sources = files(
   'storage_server/uplink.c', 'storage_server/usage.c', 'storage_server/writer.c',
   'consumers/follower.c', 'consumers/stream/archiver.c', 'consumers/stream/manager.c',
   'consumers/stream/size_keeper.c', 'consumers/stream/task_plan.c',
+  'consumers/partition/applier.c', 'consumers/partition/patrons.c', 'consumers/partition/steward.c',
+  'consumers/partition/checkpoint.c', 'consumers/partition/coverage.c',
+  'consumers/partition/decision.c', 'consumers/partition/feed.c', 'consumers/partition/manager.c',
+  'consumers/partition/overlay.c', 'consumers/partition/partition.c', 'consumers/partition/plan.c',
+  'consumers/partition/reads.c', 'consumers/partition/server.c', 'consumers/partition/survey.c',
+  'consumers/partition/sweep.c', 'consumers/partition/tenure.c', 'consumers/partition/view.c',
+  'consumers/partition/writes.c',
+  'consumers/tables/event_search.c', 'consumers/tables/event_store.c',
+  'consumers/tables/tag_table.c',
   'cli/node.c',
 )
 

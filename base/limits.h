@@ -13,6 +13,7 @@
 #define RECORD_BYTES_MAX (4 * MIB)
 #define APPEND_BYTES_MAX (16 * MIB) /* The records' data. */
 #define BATCH_BYTES_MAX (24 * MIB)  /* The same with names, tags and framing. */
+#define CALL_BYTES_MAX (17 * MIB)   /* An append of events, with all that goes with it. */
 #define FRAME_BYTES_MAX (42 * MIB)
 #define REGISTRY_BYTES_MAX (8 * MIB) /* All claims, holds and consumers. */
 
@@ -20,6 +21,9 @@
 #define DROPS_BYTES_MAX (4 * MIB)
 #define EXTENT_BYTES_MIN (64 * KIB)
 #define EXTENT_BYTES_MAX (16384 * MIB)
+#define PARTITION_MEMORY_MIN (16 * MIB)
+#define SPLIT_BYTES_MIN MIB
+#define TUNED_BYTES_MAX (64 * MIB * MIB)
 
 enum {
     NAME_BYTES_MAX = 255,
@@ -37,4 +41,8 @@ enum {
     CLAIM_CHANGES_MAX = 64,
     CLAIM_TOPICS_MAX = 64,
     CONNECTIONS_MAX = 8192,
+    PARTITIONS_MAX = 256,
+    APPEND_EVENTS_MAX = 10000,
+    QUERY_NAMES_MAX = 20000,
+    CALL_SLOTS = 4096, /* How many calls a client may have at the partition servers. */
 };

@@ -122,6 +122,9 @@ static void print_tuning(FILE *out, const struct tuning *tuning)
     print_setting(out, "extent_size", tuning->extent_size, "");
     print_setting(out, "extent_age", tuning->extent_age / MILLISECOND, "ms");
     print_setting(out, "archive_delay", tuning->archive_delay / MILLISECOND, "ms");
+    print_setting(out, "partition_memory", tuning->partition_memory, "");
+    print_setting(out, "split_size", tuning->split_size, "");
+    print_setting(out, "split_load", tuning->split_load, "");
     if (tuning->archives_on_demand)
         fputs("archive = off\n", out);
 }

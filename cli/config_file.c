@@ -292,13 +292,32 @@ static bool read_archiving(cfg_t *file, struct tuning *tuning)
            read_duration(file, "archive_delay", &tuning->archive_delay);
 }
 
+static bool read_size(cfg_t *file, const char *name, uint64_t lowest, uint64_t *value)
+{
+    const struct setting *setting = setting_of(file, name, 0);
+    return !setting ||
+           (parse_bytes(setting->text, value) && *value >= lowest && *value <= TUNED_BYTES_MAX) ||
+           wrong(setting->line, "%s is a size from %s to %s, not \"%s\"", name,
+                 format_bytes(lowest).text, format_bytes(TUNED_BYTES_MAX).text, setting->text);
+}
+
+static bool read_partitioning(cfg_t *file, struct tuning *tuning)
+{
+    const struct setting *load = setting_of(file, "split_load", 0);
+    if (load && (!parse_number(load->text, &tuning->split_load) || tuning->split_load == 0))
+        return wrong(load->line, "split_load is a number of calls a second, not \"%s\"",
+                     load->text);
+    return read_size(file, "partition_memory", PARTITION_MEMORY_MIN, &tuning->partition_memory) &&
+           read_size(file, "split_size", SPLIT_BYTES_MIN, &tuning->split_size);
+}
+
 static bool read_tuning(cfg_t *file, struct tuning *tuning)
 {
     return read_duration(file, "repair_delay", &tuning->repair_delay) &&
            read_rate(file, "repair_rate", &tuning->repair_rate) &&
            read_rate(file, "scrub_rate", &tuning->scrub_rate) &&
            read_duration(file, "scrub_period", &tuning->scrub_period) &&
-           read_archiving(file, tuning);
+           read_archiving(file, tuning) && read_partitioning(file, tuning);
 }
 
 static bool read_cluster(cfg_t *file, struct layout *layout)
@@ -334,6 +353,9 @@ static bool parse(const char *text, struct config *config)
                        SETTING("extent_size"),
                        SETTING("extent_age"),
                        SETTING("archive_delay"),
+                       SETTING("partition_memory"),
+                       SETTING("split_size"),
+                       SETTING("split_load"),
                        SETTING("archive"),
                        CFG_SEC("node", node, numbered),
                        CFG_SEC("shard", shard, numbered),

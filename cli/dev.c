@@ -32,6 +32,13 @@ static void tuning_option(struct request *request, int option)
         tuning->extent_age = duration_option("extent-age", INT64_MAX);
     else if (option == 'D')
         tuning->archive_delay = duration_option("archive-delay", INT64_MAX);
+    else if (option == 'M')
+        tuning->partition_memory =
+            bytes_option("partition-memory", PARTITION_MEMORY_MIN, TUNED_BYTES_MAX);
+    else if (option == 'Z')
+        tuning->split_size = bytes_option("split-size", SPLIT_BYTES_MIN, TUNED_BYTES_MAX);
+    else if (option == 'L')
+        tuning->split_load = number_option("split-load", 1, INT64_MAX);
     else
         tuning->archives_on_demand = option == '-';
     request->has_archive |= option == '-' || option == '+';
@@ -49,6 +56,12 @@ static void tune(struct tuning *tuning, const struct request *request)
         tuning->extent_age = given->extent_age;
     if (given->archive_delay)
         tuning->archive_delay = given->archive_delay;
+    if (given->partition_memory)
+        tuning->partition_memory = given->partition_memory;
+    if (given->split_size)
+        tuning->split_size = given->split_size;
+    if (given->split_load)
+        tuning->split_load = given->split_load;
     if (request->has_archive)
         tuning->archives_on_demand = given->archives_on_demand;
 }
@@ -64,6 +77,9 @@ static struct request parse_request(int argc, char **argv)
                                             {"extent-size", required_argument, NULL, 'S'},
                                             {"extent-age", required_argument, NULL, 'A'},
                                             {"archive-delay", required_argument, NULL, 'D'},
+                                            {"partition-memory", required_argument, NULL, 'M'},
+                                            {"split-size", required_argument, NULL, 'Z'},
+                                            {"split-load", required_argument, NULL, 'L'},
                                             {"archive", no_argument, NULL, '+'},
                                             {"no-archive", no_argument, NULL, '-'},
                                             HELP_OPTION,
@@ -197,6 +213,9 @@ const struct command dev_command = {
     "  --extent-age TIME    Or once a record has waited this long (default: 1h)\n"
     "  --archive-delay TIME Leave younger records in the hot log (default: 1m)\n"
     "  --no-archive         Archive only on `cutlog topic archive`, until --archive is given\n"
+    "  --partition-memory SIZE  For each node's event stores and tag index (default: 512M)\n"
+    "  --split-size SIZE    Split a partition that is larger (default: 4G)\n"
+    "  --split-load N       Or spread one that gets more calls a second (default: 200)\n"
     "\n"
     "Examples:\n"
     "  cutlog dev\n"

@@ -12,7 +12,7 @@
  */
 #define IDENTITY_FILE "identity"
 
-enum { DATA_FORMAT = 4 };
+enum { DATA_FORMAT = 5 };
 
 bool directory_is_empty(const char *path)
 {

@@ -1,6 +1,11 @@
 #include "cli/node.h"
 
 #include "consumers/stream/task_plan.h"
+#include "consumers/tables/event_store.h"
+#include "consumers/tables/tag_table.h"
+
+static const struct object_table *const object_tables[TABLE_COUNT] = {
+    [TABLE_EVENTS] = &event_store, [TABLE_TAGS] = &tag_table};
 
 static uint64_t or_else(uint64_t configured, uint64_t otherwise)
 {
@@ -25,6 +30,7 @@ struct node_options node_tuned_options(uint64_t store_id, uint64_t disk_bytes,
                                      .scrub_period =
                                          or_else(tuning->scrub_period, 24 * 3600 * SECOND),
                                      .settle_time = archive.delay};
+    uint64_t split_bytes = or_else(tuning->split_size, 4096 * MIB);
     return (struct node_options){
         .repair_delay = or_else(tuning->repair_delay, 60 * SECOND),
         .paxos = {.store_id = store_id, .compact_bytes = file_bytes / 16},
@@ -44,7 +50,15 @@ struct node_options node_tuned_options(uint64_t store_id, uint64_t disk_bytes,
                     .archive_delay = archive.is_on_demand ? NEVER : archive.delay,
                     .lag_bytes = 4 * MAX(archive.extent_bytes, file_bytes),
                     .extents = extents},
-        .archive = archive};
+        .archive = archive,
+        .partitions = {.memory = or_else(tuning->partition_memory, 512 * MIB),
+                       .chunk_bytes = 512 * KIB,
+                       .checkpoint_bytes = split_bytes / 16,
+                       .checkpoint_rate = extents.repair_rate,
+                       .split_bytes = split_bytes,
+                       .split_load = or_else(tuning->split_load, 200),
+                       .merge_delay = 600 * SECOND,
+                       .sweep_delay = 10 * SECOND}};
 }
 
 bool node_create(struct disk *disk, const struct layout *layout, uint32_t self, bool is_founder,
@@ -92,6 +106,8 @@ static void accept_connection(void *owner, struct connection *connection, enum s
         aggregator_accept(node->aggregator, connection);
     else if (node->storage && service >= SERVICE_REPLICATION && service <= SERVICE_PIECES)
         storage_accept(node->storage, connection, service);
+    else if (node->partitions && service == SERVICE_CALLS)
+        partitions_accept(node->partitions, connection);
     else
         connection_refuse(connection, ERROR_UNAVAILABLE, "the node does not have that role");
 }
@@ -102,6 +118,7 @@ static void advance(void *owner)
     member_advance(node->member);
     if (node->storage) {
         storage_advance(node->storage);
+        partitions_advance(node->partitions);
         archiver_advance(node->archiver);
         archiver_advance(node->rewriter);
         size_keeper_advance(node->size_keeper);
@@ -111,6 +128,7 @@ static void advance(void *owner)
     ordering_advance(node->ordering);
     warden_advance(node->warden);
     manager_advance(node->manager);
+    partition_manager_advance(node->partition_manager);
     ordering_flush(node->ordering);
 }
 
@@ -119,8 +137,10 @@ static void examine(void *owner, struct msg_pulse *pulse, u32_vector *unreachabl
     struct node *node = owner;
     if (node->aggregator)
         aggregator_complain(node->aggregator, unreachable);
-    if (node->storage)
-        storage_examine(node->storage, pulse, unreachable);
+    if (!node->storage)
+        return;
+    storage_examine(node->storage, pulse, unreachable);
+    partitions_examine(node->partitions, pulse);
 }
 
 /* A whole cluster can move, and the catalogue cannot hear of that until its nodes have met. */
@@ -173,6 +193,8 @@ bool node_open(struct node *node, struct host *host, const struct node_options *
                             (uint64_t)(OVERSIZE_MAX * (double)options->archive.extent_bytes));
         node->rewriter = archiver_create(extents, TASK_REWRITE, UINT64_MAX);
         node->size_keeper = size_keeper_create(network, extents->archive, extents->trims);
+        node->partitions =
+            partitions_create(host, &options->partitions, object_tables, extents->trims);
     }
     node->root = aggregator_create_root(network);
     node->ordering = ordering_open(host, &options->paxos, aggregator_as_tree(node->root), error);
@@ -181,6 +203,8 @@ bool node_open(struct node *node, struct host *host, const struct node_options *
     aggregator_attach(node->root, node->ordering);
     node->warden = warden_create(host, node->ordering, options->repair_delay);
     node->manager = manager_create(host, node->ordering, node->warden, &options->archive);
+    node->partition_manager =
+        partition_manager_create(host, node->ordering, node->warden, &options->partitions);
     network->reconfigure = reconfigure;
     reconfigure(node);
     return true;
@@ -190,12 +214,15 @@ void node_close(struct node *node)
 {
     network_close(&node->host->network);
     if (node->archiver) {
+        partitions_destroy(node->partitions);
         size_keeper_destroy(node->size_keeper);
         archiver_destroy(node->rewriter);
         archiver_destroy(node->archiver);
     }
-    if (node->manager)
+    if (node->manager) {
+        partition_manager_destroy(node->partition_manager);
         manager_destroy(node->manager);
+    }
     if (node->warden)
         warden_destroy(node->warden);
     if (node->ordering)

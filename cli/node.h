@@ -3,6 +3,8 @@
 #pragma once
 
 #include "aggregator/aggregator.h"
+#include "consumers/partition/manager.h"
+#include "consumers/partition/partition_server.h"
 #include "consumers/stream/archiver.h"
 #include "consumers/stream/manager.h"
 #include "consumers/stream/size_keeper.h"
@@ -19,6 +21,7 @@ struct node_options {
     struct paxos_options paxos;
     struct storage_options storage;
     struct archive_options archive;
+    struct partition_options partitions;
 };
 
 struct node {
@@ -32,6 +35,8 @@ struct node {
     struct storage_server *storage;
     struct archiver *archiver, *rewriter;
     struct size_keeper *size_keeper;
+    struct partition_manager *partition_manager;
+    struct partition_server *partitions;
 };
 
 /* Files, windows, extents and the reserve shrink with a small disk. */

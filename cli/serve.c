@@ -186,6 +186,15 @@ static bool open_index(struct host *host, uint64_t reserve_bytes, struct error *
     return host->index != NULL;
 }
 
+static struct kv *open_tables(struct host *host, size_t memory, struct error *error)
+{
+    (void)host;
+    char *path = format_string("%s/partitions", server.directory);
+    struct kv *tables = rocks_kv_open_large(path, memory, error);
+    free(path);
+    return tables;
+}
+
 static void announce(struct host *host)
 {
     host->note(host, "listening on %s, in cluster %016" PRIx64, server.request.listen,
@@ -198,6 +207,7 @@ static bool serve(struct request *request, struct error *error)
     struct host *host = &server.process.host;
     process_init(&server.process, &server.layout, server.identity.node);
     host->disk = &server.disk.disk;
+    host->open_tables = open_tables;
     /* Before it listens, as its address may be another's by now. */
     if (self.standing >= NODE_LOST)
         host->retire(host);

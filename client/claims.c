@@ -4,13 +4,6 @@
 #include "client/client.h"
 #include "wire/names.h"
 
-static bool is_users_claim(const char *name, struct error *error)
-{
-    return name_is_valid("claim's name", name, error) &&
-           (name[0] != '$' ||
-            FAIL(error, ERROR_INVALID, "claims that start with \"$\" are reserved"));
-}
-
 static bool ask_for_claim(cutlog *log, const cutlog_claim_change *changes, size_t count,
                           struct msg_answer *answer)
 {

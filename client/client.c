@@ -54,7 +54,7 @@ static const char *url_or_default(const char *url)
 static bool options_are_valid(const cutlog_options *options)
 {
     return !options || !(options->claim || options->claim_epoch) ||
-           name_is_valid("claim's name", options->claim, &last_error);
+           is_users_claim(options->claim, &last_error);
 }
 
 static cutlog *create(struct engine *engine, const cutlog_options *options)
@@ -75,6 +75,7 @@ static cutlog *create(struct engine *engine, const cutlog_options *options)
     log->producer.claim = log->options.claim;
     log->producer.claim_epoch = log->options.claim_epoch;
     control_init(&log->control, &engine->network, engine->likely_leader);
+    caller_init(&log->caller, &log->control);
     vector_push(&engine->clients, log);
     pthread_mutex_unlock(&engine->lock);
     return log;
@@ -105,6 +106,7 @@ static bool leave_engine(cutlog *log)
         if (engine->clients.items[i] == log)
             vector_remove(&engine->clients, i);
     producer_free(&log->producer);
+    caller_free(&log->caller);
     control_free(&log->control);
     engine_settle(engine);
     bool was_last = engine->clients.count == 0;
@@ -118,6 +120,8 @@ void cutlog_close(cutlog *log)
         return;
     pthread_mutex_lock(&log->engine->lock);
     log->draining = true;
+    while (log->caller.weight > 0)
+        pthread_cond_wait(&log->progressed, &log->engine->lock);
     pthread_mutex_unlock(&log->engine->lock);
     (void)cutlog_flush(log);
     if (leave_engine(log))

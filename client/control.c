@@ -66,6 +66,8 @@ void control_ask(struct control *control, struct question *question)
         message->change.request = request;
     else if (message->type == MSG_TOPIC)
         message->topic.request = request;
+    else if (message->type == MSG_PARTITION)
+        message->partition.request = request;
     else if (message->type == MSG_CLAIM)
         message->claim.request = request;
     else if (message->type == MSG_BOOKMARK && message->bookmark.epoch == 0)

@@ -23,9 +23,9 @@ typedef enum cutlog_status {
     CUTLOG_DAMAGED,     /* No server has a good copy. */
     CUTLOG_NOT_FOUND,   /* There is no such position or file, or the cluster is gone. */
     CUTLOG_FULL,        /* Refused: too many of the disks are full. */
-    CUTLOG_CONFLICT,    /* Refused: a claim is at another epoch, or a hold is in the way. */
+    CUTLOG_CONFLICT, /* Refused: a condition does not hold, or a claim or a hold is in the way. */
 
-    /* From cutlog_next alone, and not errors: */
+    /* From cutlog_next and cutlog_next_event, and not errors: */
     CUTLOG_END,
     CUTLOG_TIMEOUT,
     CUTLOG_GAP,
@@ -149,6 +149,15 @@ cutlog_status cutlog_next(cutlog_subscription *subscription, cutlog_record *reco
 
 /* Takes NULL. A consumer's standby then takes over at once, from the last commit. */
 void cutlog_unsubscribe(cutlog_subscription *subscription);
+
+/* The topic's (NULL: any plain topic's) first record with the tag at or after a position, or its
+ * last at or before one: CUTLOG_LAST gives the very last. CUTLOG_NOT_FOUND if there is none. Free
+ * `record` with free(). */
+#define CUTLOG_LAST UINT64_MAX
+cutlog_status cutlog_next_by_tag(cutlog *log, const char *topic, const char *tag, uint64_t position,
+                                 cutlog_record **record);
+cutlog_status cutlog_previous_by_tag(cutlog *log, const char *topic, const char *tag,
+                                     uint64_t position, cutlog_record **record);
 
 /* Tells the cluster that all which cutlog_next has given this consumer is dealt with. Both calls
  * return CUTLOG_CONFLICT once another member has taken over: subscribe again to stand by. */
@@ -341,6 +350,140 @@ cutlog_status cutlog_delete_file(cutlog *log, const char *base, const char *name
 /* Lists them by name: all, or just the one named. Free `files` with free(). */
 cutlog_status cutlog_files(cutlog *log, const char *base, const char *name, cutlog_file **files,
                            size_t *count);
+
+/* Event stores: docs/events.md is the guide. A store's name is 1 to 247 bytes of UTF-8, and it is
+ * empty until its first append. All of these calls are linearizable. */
+
+typedef struct cutlog_event {
+    const char *type; /* As a tag, but with no control characters. */
+    const void *data;
+    size_t size; /* Up to 4 MiB. */
+    const char *const *tags;
+    size_t tag_count; /* Up to 32. */
+    /* Given by the store, and ignored by appends: */
+    uint64_t number;   /* In its store: from 1, with no gaps. */
+    uint64_t position; /* In the log, which orders the events of all stores. */
+    uint64_t version;  /* In the stream that is being read, if one is. */
+} cutlog_event;
+
+/* Matches an event that has any of the types (if there are any) and all of the tags. */
+typedef struct cutlog_item {
+    const char *const *types;
+    size_t type_count;
+    const char *const *tags;
+    size_t tag_count;
+} cutlog_item;
+
+/* Matches what any item does or, with no items, every event. Up to 20,000 types and tags in all. */
+typedef struct cutlog_event_query {
+    const cutlog_item *items;
+    size_t count;
+} cutlog_event_query;
+
+/* Fails if an event whose number is above `after` matches. */
+typedef struct cutlog_condition {
+    cutlog_event_query query;
+    uint64_t after;
+} cutlog_condition;
+
+/* A stream is the events that have its name as a tag, and its version is how many there are. */
+typedef struct cutlog_expectation {
+    const char *stream;
+    uint64_t version;
+} cutlog_expectation;
+
+/* Only the store, and events or an upstream, are required. */
+typedef struct cutlog_event_append {
+    const char *store;
+    const cutlog_event *events; /* Up to 10,000, with 16 MiB of data. */
+    size_t count;
+    const cutlog_condition *condition;
+    const cutlog_expectation *expectations;
+    size_t expectation_count;
+    /* Once an append with this key is stored, another gets its answer and stores nothing, whatever
+     * its conditions. One with other events or another upstream position is CUTLOG_INVALID. */
+    const char *idempotency_key;
+    /* Records how far a projection has read. It fails unless this is beyond what was recorded. */
+    const char *upstream;
+    uint64_t upstream_position;
+} cutlog_event_append;
+
+/* Stores all of it or, with CUTLOG_CONFLICT, none. `head`, if not NULL, gets the number of the
+ * store's last event just after. It takes effect once at most, across any failover. */
+cutlog_status cutlog_append_events(cutlog *log, const cutlog_event_append *append, uint64_t *head);
+/* Copies it and returns, blocking only while the window is full. If it returns CUTLOG_OK, `done` is
+ * called once, with the head. A client's appends to a store are decided in the order made, each on
+ * its own conditions. They may be answered in another order. cutlog_close waits for them. */
+cutlog_status cutlog_append_events_async(cutlog *log, const cutlog_event_append *append,
+                                         cutlog_done *done, void *context);
+
+/* Zero means no restriction for each, apart from the store. */
+typedef struct cutlog_event_read {
+    const char *store;
+    cutlog_event_query query;
+    const char *stream; /* In place of a query. `from` is then a version. */
+    uint64_t from;      /* The first number to give: the lowest or, backwards, the highest. */
+    uint64_t limit;
+    bool backwards;
+    bool follow; /* Wait for new events, through any outage, and do not end at today's head. */
+} cutlog_event_read;
+
+/* It belongs to one thread at a time. */
+typedef struct cutlog_events cutlog_events;
+
+cutlog_status cutlog_read_events(cutlog *log, const cutlog_event_read *read,
+                                 cutlog_events **events);
+/* Runs as a cutlog_done does, and gets `events` to close, or NULL after a failure. Within it,
+ * cutlog_next_event gives what has arrived with the answer, and then CUTLOG_END or CUTLOG_TIMEOUT.
+ */
+typedef void cutlog_read_done(void *context, cutlog_status status, cutlog_events *events);
+cutlog_status cutlog_read_events_async(cutlog *log, const cutlog_event_read *read,
+                                       cutlog_read_done *done, void *context);
+/* The store's last number when the read began, or 0: the `after` for a decision that rests on it.
+ */
+uint64_t cutlog_head(const cutlog_events *events);
+/* Gives the next event, valid until the next call, or CUTLOG_END. It waits for up to `timeout_ms`
+ * (-1: for ever), and never skips. */
+cutlog_status cutlog_next_event(cutlog_events *events, cutlog_event *event, int timeout_ms);
+/* Takes NULL. Close them all before their client. */
+void cutlog_close_events(cutlog_events *events);
+
+/* The last position that an append recorded for the upstream. CUTLOG_NOT_FOUND if none has. */
+cutlog_status cutlog_upstream_position(cutlog *log, const char *store, const char *upstream,
+                                       uint64_t *position);
+
+/* An aggregate's state, of up to 4 MiB, as of the event with this number. */
+typedef struct cutlog_aggregate {
+    uint64_t number;
+    const void *data;
+    size_t size;
+} cutlog_aggregate;
+
+/* Keeps it, unless the name has a snapshot as of a later event. */
+cutlog_status cutlog_save_aggregate(cutlog *log, const char *store, const char *name,
+                                    const cutlog_aggregate *aggregate);
+/* CUTLOG_NOT_FOUND if the name has no snapshot. Free `aggregate` with free(). */
+cutlog_status cutlog_load_aggregate(cutlog *log, const char *store, const char *name,
+                                    cutlog_aggregate **aggregate);
+
+/* A range of a table's names: of stores in "events", and of tags in "tags". */
+typedef struct cutlog_partition {
+    const char *table;
+    const char *low, *high;     /* `high` is left out. Either is empty if there is no bound. */
+    int owner, standby, target; /* Nodes, or -1. The target is where it is moving to. */
+    bool owner_is_ready, standby_is_ready; /* It answers, and is level with the log. */
+    uint64_t load, bytes;                  /* Calls a second, and its size on the owner's disk. */
+    uint64_t checkpoint; /* The position that a new server would read the log from, or 0. */
+} cutlog_partition;
+
+/* Lists them by table and name. Free `partitions` with free(). */
+cutlog_status cutlog_partitions(cutlog *log, cutlog_partition **partitions, size_t *count);
+/* These act on the partition that has the name, and return once it is done. A split makes it the
+ * first name of a new one. A merge joins the partition to the one below, and first moves it there.
+ * CUTLOG_CONFLICT if there is nothing to do. */
+cutlog_status cutlog_split_partition(cutlog *log, const char *table, const char *name);
+cutlog_status cutlog_merge_partition(cutlog *log, const char *table, const char *name);
+cutlog_status cutlog_move_partition(cutlog *log, const char *table, const char *name, int node);
 
 typedef struct cutlog_node {
     int id;

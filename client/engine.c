@@ -34,11 +34,12 @@ static void advance_client(cutlog *log)
 {
     producer_advance(&log->producer);
     bool has_news = members_advance(log);
+    caller_advance(&log->caller);
     control_advance(&log->control);
     if (has_news || log->control.has_finished)
         pthread_cond_broadcast(&log->progressed);
     log->control.has_finished = false;
-    if (log->producer.finished.count > 0 && !log->is_due) {
+    if (log->producer.finished.count + log->caller.finished.count > 0 && !log->is_due) {
         log->is_due = true;
         vector_push(&log->engine->due, log);
         if (!engine_is_this_thread(log->engine))
@@ -59,28 +60,37 @@ static void reconfigure(void *owner)
     engine->shard_count = (int)layout_shard_numbers(&engine->layout);
 }
 
-/* The client cannot be closed meanwhile, as that waits for these batches. */
-static void complete_batches(cutlog *log)
+/* The client cannot be closed meanwhile, as that waits for these batches and calls. */
+static void complete(cutlog *log)
 {
     struct producer *producer = &log->producer;
     outgoing_vector finished = producer->finished;
     struct error failure = producer->failure;
+    call_vector calls = log->caller.finished;
     producer->finished = (outgoing_vector){0};
+    log->caller.finished = (call_vector){0};
     log->is_due = false;
     log->engine->serving = log;
 
     pthread_mutex_unlock(&log->engine->lock);
-    size_t weight = 0;
+    size_t weight = 0, call_weight = 0;
     vector_each (batch, &finished) {
         if (batch->code)
             describe_outcome(client_error(), batch->code, &failure);
         outgoing_complete(batch);
         weight += batch->weight;
     }
+    vector_each (call, &calls) {
+        call_weight += (*call)->weight;
+        (*call)->done(*call);
+    }
     pthread_mutex_lock(&log->engine->lock);
 
     producer->weight -= weight;
-    log->completed_sequence = vector_last(&finished).sequence;
+    log->caller.weight -= call_weight;
+    if (finished.count > 0)
+        log->completed_sequence = vector_last(&finished).sequence;
+    vector_free(&calls);
     vector_free(&finished);
     pthread_cond_broadcast(&log->progressed);
 }
@@ -113,7 +123,7 @@ static void *serve(void *argument)
         for (size_t left = engine->due.count; left > 0; left--) {
             cutlog *log = engine->due.items[0];
             vector_shift(&engine->due);
-            complete_batches(log);
+            complete(log);
         }
         if (has_callbacks) /* For what they appended. */
             engine_settle(engine);

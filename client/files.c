@@ -1,7 +1,6 @@
 /* How files are named and described in the log. */
 #include "client/files.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -14,13 +13,6 @@
 #define STORED_FORMAT                                                                              \
     "{\"file\":\"stored\",\"begun\":%" PRIu64 ",\"size\":%" PRIu64 ",\"crc32c\":\"%08" PRIx32 "\"" \
     "}"
-
-static bool has_control_character(const char *text)
-{
-    while (*text && !(isascii(*text) && iscntrl(*text)))
-        text++;
-    return *text != '\0';
-}
 
 bool file_base_is_valid(const char *base)
 {

@@ -1,5 +1,6 @@
 #include "client/producer.h"
 
+#include "base/check.h"
 #include "client/routing.h"
 #include "wire/names.h"
 
@@ -116,6 +117,17 @@ bool producer_append(struct producer *producer, uint32_t shard, const cutlog_rec
     batch->weight += weight;
     producer->weight += weight;
     return true;
+}
+
+struct slice producer_append_batch(struct producer *producer, uint32_t shard,
+                                   struct batch_builder *builder)
+{
+    CHECK(!producer->builder.bytes.items);
+    producer->builder = *builder;
+    *builder = (struct batch_builder){0};
+    producer->open.shard = shard;
+    close_batch(producer);
+    return slice_keep(vector_last(&producer->queue).bytes);
 }
 
 void describe_outcome(struct error *error, enum error_code outcome, const struct error *cause)
@@ -276,6 +288,7 @@ static struct producer_session *session_for(struct producer *producer, uint32_t 
     session->shard = shard;
     link_init(&session->link, producer->network, SERVICE_SESSION, &handler, session, LINK_TO_SHARD,
               shard);
+    session->link.target = producer->network->self; /* A producer in a node tries that first. */
     producer->sessions.items[shard] = session;
     return session;
 }

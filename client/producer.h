@@ -76,6 +76,10 @@ void producer_init(struct producer *producer, struct network *network, uint64_t 
 bool producer_append(struct producer *producer, uint32_t shard, const cutlog_record *records,
                      struct completion completion, bool pipelined, struct error *error);
 
+/* Takes over a batch that is put together already, as one append to the shard with this number.
+ * Returns its bytes, which the caller releases. */
+struct slice producer_append_batch(struct producer *producer, uint32_t shard,
+                                   struct batch_builder *builder);
 /* False if an advance now would only find that the open batch should wait for company. */
 bool producer_wants_advance(const struct producer *producer);
 void producer_advance(struct producer *producer);

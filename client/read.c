@@ -49,6 +49,22 @@ static cutlog_record *pack(struct copies *copies, const uint64_t *positions, siz
     return packed;
 }
 
+static void free_copies(struct copies *copies)
+{
+    vector_free(&copies->records);
+    vector_free(&copies->starts);
+    vector_free(&copies->bytes);
+}
+
+cutlog_record *record_copy(const cutlog_record *record)
+{
+    struct copies copies = {0};
+    copy_record(&copies, record);
+    cutlog_record *copy = pack(&copies, &record->position, 1);
+    free_copies(&copies);
+    return copy;
+}
+
 static cutlog_status fetch(cutlog *log, const u64_vector *sorted, struct copies *copies)
 {
     struct msg_answer now;
@@ -64,7 +80,8 @@ static cutlog_status fetch(cutlog *log, const u64_vector *sorted, struct copies 
     }
     cutlog_subscription *subscription = subscription_create(log);
     subscription_read(subscription,
-                      (struct reader_plan){{.system = true}, SPAN_OF(sorted), last + 1}, &now);
+                      (struct reader_plan){{.system = true}, SPAN_OF(sorted), .end = last + 1},
+                      &now);
     cutlog_record record;
     cutlog_status status;
     while ((status = cutlog_next(subscription, &record, -1)) == CUTLOG_OK)
@@ -90,9 +107,7 @@ cutlog_status cutlog_read(cutlog *log, const uint64_t *positions, size_t count,
     cutlog_status status = fetch(log, &sorted, &copies);
     if (status == CUTLOG_OK)
         *records = pack(&copies, positions, count);
-    vector_free(&copies.records);
-    vector_free(&copies.starts);
-    vector_free(&copies.bytes);
+    free_copies(&copies);
     vector_free(&sorted);
     return status;
 }

@@ -30,6 +30,10 @@ struct shard_stream {
 struct reader_plan {
     cutlog_query query;
     SPAN(uint64_t) positions; /* Ascending. If any, these alone, and none may be missing. */
+    SPAN(uint64_t) hints; /* Ascending. If any, no other position has a record that is wanted. */
+    struct name_range
+        names;      /* If they are set, the topic is a family: as in struct msg_subscribe. */
+    uint64_t start; /* Like the query's `from`, but what is trimmed there is passed over. */
     uint64_t end;
     uint64_t version;  /* Of the catalogue, from a tail: servers must know every trim up to it. */
     uint64_t archived; /* From the same answer. It only saves a round trip. */
@@ -45,11 +49,13 @@ struct reader {
     bool stays;                            /* At one node, as it has failed to reach another. */
     uint64_t layout_version;
     struct reader_plan plan;
+    uint64_t starts;     /* Counts its plans. */
     uint64_t next;       /* The lowest position not yet passed. */
     uint64_t stopped_at; /* What that was, if the query's `until` has been met. */
     size_t wanted;       /* The next of the plan's positions. */
     uint64_t gap_from;   /* Of trimmed positions not yet reported, or 0. */
-    uint64_t trimmed;    /* No hole lies above this. */
+    uint64_t trimmed;    /* No hole lies above this, */
+    uint64_t deleted;    /* nor above this, any that users' records have left. */
     bool has_begun;
     struct placed_section current; /* Its place's position moves with its records. */
     const char *tags[TAGS_MAX];
@@ -87,5 +93,4 @@ cutlog_status reader_next_section(struct reader *reader, cutlog_record *record,
 cutlog_status reader_next_tally(struct reader *reader, cutlog_record *record,
                                 struct counted *counted, struct error *error);
 
-/* The network must be closed first. */
 void reader_free(struct reader *reader);

@@ -6,14 +6,17 @@
 
 static bool has_all_tags(const struct record *record, const cutlog_query *query)
 {
-    for (size_t wanted = 0; wanted < query->tag_count; wanted++) {
-        size_t i = 0;
-        while (i < record->tag_count && strcmp(record->tags[i], query->tags[wanted]) != 0)
-            i++;
-        if (i == record->tag_count)
+    for (size_t wanted = 0; wanted < query->tag_count; wanted++)
+        if (tag_index(record->tags, record->tag_count, query->tags[wanted]) == record->tag_count)
             return false;
-    }
     return true;
+}
+
+/* The tag index leaves out reserved topics, so a scan by tag must too. */
+static bool is_hidden(const char *topic, const cutlog_query *query)
+{
+    return !query->topic && (query->tag_count > 0 ? topic_is_reserved(topic)
+                                                  : topic_is_system(topic) && !query->system);
 }
 
 static void pass(struct reader *reader, uint64_t position)
@@ -43,8 +46,7 @@ static bool next_in_section(struct reader *reader, cutlog_record *out)
         if (position < reader->next)
             continue;
         pass(reader, position);
-        bool is_hidden = topic_is_system(record.topic) && !query->system && !query->topic;
-        if (!is_hidden && has_all_tags(&record, query)) {
+        if (has_all_tags(&record, query) && !is_hidden(record.topic, query)) {
             *out = (cutlog_record){record.topic,     record.data, record.size,        record.tags,
                                    record.tag_count, position,    current->place.time};
             return true;
@@ -71,15 +73,16 @@ static bool pass_hole(struct reader *reader, uint64_t end, struct error *error)
     const struct reader_plan *plan = &reader->plan;
     if (plan->positions.count > 0)
         end = reader->next + 1;
-    bool is_filtered =
-        plan->query.topic || plan->grain || (plan->query.since && !reader->has_begun);
+    bool is_filtered = plan->query.topic || plan->hints.count || plan->grain ||
+                       (plan->query.since && !reader->has_begun);
     if (!is_filtered && end > reader->trimmed)
         return FAIL(error, ERROR_DAMAGED, "no shard has position %" PRIu64,
                     MAX(reader->next, reader->trimmed));
     if (plan->positions.count > 0)
         return FAIL(error, ERROR_TRIMMED,
                     "position %" PRIu64 " is trimmed or dropped from its topic", reader->next);
-    if (!is_filtered && !reader->gap_from)
+    bool is_missed = plan->query.system || reader->next < reader->deleted;
+    if (!is_filtered && is_missed && !reader->gap_from)
         reader->gap_from = reader->next;
     reader->next = end;
     return true;

@@ -45,6 +45,7 @@ static void on_delivery(struct shard_stream *stream, const struct msg_delivery *
         stream->healthy_at = reader->network->clock.now;
     stream->watermark = MAX(stream->watermark, delivery->watermark);
     reader->trimmed = MAX(reader->trimmed, delivery->trimmed);
+    reader->deleted = MAX(reader->deleted, delivery->deleted);
 }
 
 static void on_failure(struct shard_stream *stream, const struct msg_failure *failure)
@@ -188,7 +189,9 @@ static void rewind_all(struct reader *reader, uint64_t archived)
 void reader_start(struct reader *reader, const struct reader_plan *plan)
 {
     reader->plan = *plan;
-    reader->next = plan->positions.count ? plan->positions.items[0] : MAX(plan->query.from, 1);
+    reader->starts++;
+    reader->next = plan->positions.count ? plan->positions.items[0]
+                                         : MAX(MAX(plan->query.from, plan->start), 1);
     reader->wanted = reader->gap_from = 0;
     reader->has_begun = reader->stays = false;
     reader_follow_layout(reader);
@@ -239,13 +242,24 @@ static void subscribe(struct shard_stream *stream)
     stream->is_subscribed = true;
     stream->healthy_at = reader->network->clock.now;
     stream->watermark = MAX(stream->watermark, reader->next);
-    link_send(
-        &stream->link,
-        MESSAGE(MSG_SUBSCRIBE,
-                .subscribe = {++stream->request, stream->link.shard, version, stream->watermark,
-                              is_extents ? MIN(plan->end, stream->end) : plan->end,
-                              plan->query.since, plan->query.topic, SPAN_OF(&plan->positions),
-                              plan->view, plan->grain, is_extents, reader->stays}));
+    link_send(&stream->link,
+              MESSAGE(MSG_SUBSCRIBE,
+                      .subscribe = {++stream->request,
+                                    stream->link.shard,
+                                    version,
+                                    stream->watermark,
+                                    is_extents ? MIN(plan->end, stream->end) : plan->end,
+                                    plan->query.since,
+                                    plan->query.topic,
+                                    {plan->hints.count ? plan->hints.items : plan->positions.items,
+                                     plan->hints.count + plan->positions.count},
+                                    plan->view,
+                                    plan->grain,
+                                    is_extents,
+                                    reader->stays,
+                                    plan->names.low != NULL,
+                                    plan->names.low,
+                                    plan->names.high}));
 }
 
 static void advance_stream(struct shard_stream *stream)
@@ -328,6 +342,7 @@ void reader_free(struct reader *reader)
     reader_stop(reader);
     vector_push(&reader->streams, reader->extents);
     vector_each (stream, &reader->streams) {
+        link_end(&(*stream)->link);
         vector_free(&(*stream)->queue);
         free(*stream);
     }

@@ -96,7 +96,7 @@ cutlog_status cutlog_subscribe(cutlog *log, const cutlog_query *query,
     else if (plan.query.consumer)
         status = membership_begin(created, plan);
     else
-        subscription_read(created, plan, &now);
+        tag_walk_begin(created, plan, &now);
     if (status == CUTLOG_OK)
         *subscription = created;
     else
@@ -122,7 +122,7 @@ static cutlog_status take_next(cutlog_subscription *subscription, cutlog_record 
     cutlog_status status;
     do
         status = next_in_plan(subscription, record);
-    while (status == CUTLOG_END && snapshot_turn(subscription));
+    while (status == CUTLOG_END && (snapshot_turn(subscription) || tag_walk_turn(subscription)));
     if (status == CUTLOG_TRIMMED && subscription->reader.plan.view == VIEW_SNAPSHOT)
         error_set(client_error(), ERROR_TRIMMED, "the snapshot \"%s\" has been deleted",
                   subscription->snapshot.query.topic);
@@ -140,12 +140,12 @@ static cutlog_status wait_for_next(cutlog_subscription *subscription, cutlog_rec
     bool is_arriving; /* Even with no time to wait, what the socket holds is worth taking. */
     do {
         uint64_t position = reader->next;
-        size_t parts = subscription->parts.count;
+        uint64_t starts = reader->starts;
         /* The last look may have made room, or moved past a trim: the machine must act on that. */
         is_arriving = socket_loop_turn(loop, subscription->is_settled ? deadline : 0);
         status = take_next(subscription, record);
-        subscription->is_settled = status == CUTLOG_TIMEOUT && reader->next == position &&
-                                   subscription->parts.count == parts;
+        subscription->is_settled =
+            status == CUTLOG_TIMEOUT && reader->next == position && reader->starts == starts;
         bool was_suspended = loop->network.clock.resumed_at > now;
         subscription->waited = subscription->is_settled && !was_suspended
                                    ? subscription->waited + loop->network.clock.now - now
@@ -187,6 +187,8 @@ void cutlog_unsubscribe(cutlog_subscription *subscription)
         free(*name);
     vector_free(&subscription->names);
     vector_free(&subscription->parts);
+    vector_free(&subscription->walk.hints);
+    subscription->walk.limit = 0;
 
     cutlog *log = subscription->log;
     pthread_mutex_lock(&log->engine->lock);

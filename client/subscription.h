@@ -4,6 +4,7 @@
 #include "client/consumer.h"
 #include "client/reader.h"
 #include "client/socket_loop.h"
+#include "wire/tag_search.h"
 
 /* A subscription's part in a named consumer. */
 struct membership {
@@ -18,6 +19,14 @@ struct snapshot_part {
     struct range range;
 };
 
+/* A read by tag goes a page of the index at a time, and scans whatever that does not cover. */
+struct tag_walk {
+    struct reader_plan plan; /* All of the read. */
+    uint64_t tail;           /* When it began. What comes later is scanned. */
+    u64_vector hints;
+    uint32_t limit; /* Of the next page, or 0 if there is none. */
+};
+
 struct cutlog_subscription {
     cutlog *log;
     struct membership *membership;
@@ -28,6 +37,7 @@ struct cutlog_subscription {
     struct reader_plan snapshot;        /* What is wanted of them. */
     VECTOR(char *) names;               /* Copies of the query's. */
     const char *tags[TAGS_MAX];
+    struct tag_walk walk;
     struct counted counted; /* With a plan that only counts, cutlog_next leaves the tally here. */
     bool is_settled;        /* The reader has not changed since its network was last settled. */
     uint64_t waited;        /* Inside cutlog_next, since the position last moved. */
@@ -48,6 +58,19 @@ bool snapshot_begin(cutlog_subscription *subscription, struct reader_plan plan,
                     const struct msg_archive *archive);
 /* Goes on to the next pointer. False if there is none. */
 bool snapshot_turn(cutlog_subscription *subscription);
+
+/* tag_walk.c */
+void tag_walk_begin(cutlog_subscription *subscription, struct reader_plan plan,
+                    const struct msg_answer *now);
+/* Goes on to the next page. False if there is none. */
+bool tag_walk_turn(cutlog_subscription *subscription);
+
+/* Asks the index. False, with no positions, if it cannot say. */
+bool tag_index_search(cutlog *log, const char *topic, const char *tag, struct tag_search search,
+                      struct tag_page *page, u64_vector *positions);
+
+/* read.c. Free the copy with free(). */
+cutlog_record *record_copy(const cutlog_record *record);
 
 /* For a timeout as cutlog_next takes it. */
 uint64_t deadline_after(int timeout_ms);

@@ -34,7 +34,16 @@ struct topic_share {
     struct topic_tally tally;
     uint64_t chapters; /* A bit for each that has the topic, counting round and round. */
     uint64_t kept;     /* How many positions of its range were not deleted when it was written. */
+    uint64_t has_tags;
 };
+
+/* `sum` may be all zero. */
+static inline void share_sum(struct topic_share *sum, const struct topic_share *part)
+{
+    tally_sum(&sum->tally, &part->tally);
+    sum->chapters |= part->chapters;
+    sum->has_tags |= part->has_tags;
+}
 
 static inline uint64_t chapter_bit(uint32_t chapter)
 {

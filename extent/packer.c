@@ -32,12 +32,6 @@ static size_t entry_bytes(const char *topic)
     return sizeof(struct topic_share) + strlen(topic) + 1;
 }
 
-static void add_share(struct topic_share *sum, const struct topic_share *part)
-{
-    tally_sum(&sum->tally, &part->tally);
-    sum->chapters |= part->chapters;
-}
-
 void packer_merge_topics(struct packer *packer)
 {
     struct packed_topic *topics = packer->topics.items;
@@ -47,7 +41,7 @@ void packer_merge_topics(struct packer *packer)
     size_t merged = packer->unmerged_bytes = packer->facts.topics_bytes = 0;
     vector_each (topic, &packer->topics) {
         if (merged > 0 && compare_topics(&topics[merged - 1], topic) == 0) {
-            add_share(&topics[merged - 1].share, &topic->share);
+            share_sum(&topics[merged - 1].share, &topic->share);
             free(topic->name);
         } else {
             packer->facts.topics_bytes += (uint32_t)entry_bytes(topic->name);
@@ -72,10 +66,11 @@ static uint32_t close_strip(struct packer *packer, uint64_t offset)
 static void count_section(struct packer *packer, const struct sorted_section *sorted,
                           const struct topic_tally *tally)
 {
-    struct topic_share share = {*tally, chapter_bit(packer->chapters)};
+    struct topic_share share = {*tally, chapter_bit(packer->chapters),
+                                .has_tags = sorted->placed->section.has_tags};
     const char *topic = sorted->placed->section.topic;
     if (packer->topics.count > 0 && same_topic(topic, vector_last(&packer->topics).name)) {
-        add_share(&vector_last(&packer->topics).share, &share);
+        share_sum(&vector_last(&packer->topics).share, &share);
     } else {
         vector_push(&packer->topics,
                     (struct packed_topic){sorted->fingerprint, copy_string(topic), share});

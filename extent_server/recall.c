@@ -1,6 +1,7 @@
 #include "extent_server/recall.h"
 
 #include "base/checksum.h"
+#include "wire/names.h"
 
 /* As tallies, they must fit in one frame. */
 #define SHARES_BYTES_MAX (16 * MIB)
@@ -10,7 +11,7 @@ enum { PASSAGES_MAX = 16, CHAPTERS_AHEAD = 4 };
 struct recall {
     struct extent_server *server;
     const struct query *query;
-    uint64_t fingerprint;
+    uint64_t low, high; /* The fingerprints of the topics that it wants lie between these. */
     VECTOR(struct passage) passages;
     size_t weight, loads_passed;
     uint64_t planned; /* Where the passages end. */
@@ -22,6 +23,23 @@ struct recall {
     struct load *strips;
     size_t next_strip;
 };
+
+bool query_wants(const struct query *query, const char *topic, bool has_tags)
+{
+    if (!query->low)
+        return !*query->topic || strcmp(query->topic, topic) == 0;
+    const char *family = family_of(topic, has_tags);
+    return family && strcmp(family, query->topic) == 0 &&
+           (!topic_is_reserved(topic) ||
+            name_range_has((struct name_range){query->low, query->high},
+                           name_in_topic(topic, family)));
+}
+
+/* The one topic that it wants, or an empty string. */
+static const char *sole_topic(const struct query *query)
+{
+    return query->low ? "" : query->topic;
+}
 
 struct range query_within(const struct query *query, struct range range)
 {
@@ -38,8 +56,7 @@ struct range query_within(const struct query *query, struct range range)
 struct recall *recall_start(struct extent_server *server, const struct query *query)
 {
     struct recall *recall = NEW(struct recall);
-    *recall =
-        (struct recall){server, query, fingerprint(query->topic), .planned = query->range.first};
+    *recall = (struct recall){server, query, .planned = query->range.first};
     return recall;
 }
 
@@ -108,9 +125,10 @@ static void enter_extent(struct recall *recall)
     recall->extent = extents[at];
     recall->share =
         (struct topic_share){.tally.range = recall->extent.range, .chapters = UINT64_MAX};
-    recall->next_strip = 0;
+    recall->next_strip = recall->low = 0;
+    recall->high = UINT64_MAX;
     if (*query->topic || query->grain)
-        recall->lookup = lookup_start(recall->server, &recall->extent, query->topic);
+        recall->lookup = lookup_start(recall->server, &recall->extent, sole_topic(query));
 }
 
 /* Would the entry do in place of the records? */
@@ -124,6 +142,19 @@ static bool is_all_or_nothing(const struct recall *recall, const struct topic_ta
                                       left.end == tally->range.end && tally->bytes <= query->grain);
 }
 
+static void narrow_to(struct recall *recall, const struct topic_share *share, const char *topic,
+                      bool is_first)
+{
+    uint64_t print = fingerprint(topic);
+    if (is_first) {
+        recall->share = (struct topic_share){0};
+        recall->low = recall->high = print;
+    }
+    share_sum(&recall->share, share);
+    recall->low = MIN(recall->low, print);
+    recall->high = MAX(recall->high, print);
+}
+
 static void take_shares(struct recall *recall, struct slice shares)
 {
     const struct query *query = recall->query;
@@ -132,12 +163,12 @@ static void take_shares(struct recall *recall, struct slice shares)
     struct topic_share share;
     const char *topic;
     for (struct slice rest = shares; strip_next_share(&rest, &share, &topic);) {
-        if (*query->topic && strcmp(query->topic, topic) != 0)
+        if (!query_wants(query, topic, share.has_tags))
             continue;
+        if (*query->topic)
+            narrow_to(recall, &share, topic, !has_any);
         has_any = true;
         suffice = suffice && is_all_or_nothing(recall, &share.tally, topic);
-        if (*query->topic)
-            recall->share = share;
     }
     if (has_any && !suffice && may_have(recall, recall->share.tally.range, recall->extent.newest)) {
         lookup_free(&recall->lookup);
@@ -152,8 +183,7 @@ static void take_shares(struct recall *recall, struct slice shares)
 
 static bool wants_strip(const struct recall *recall, const struct strip *strip)
 {
-    return (!*recall->query->topic ||
-            (strip->low <= recall->fingerprint && recall->fingerprint <= strip->high)) &&
+    return strip->low <= recall->high && recall->low <= strip->high &&
            (recall->share.chapters & chapter_bit(strip->chapter)) &&
            may_have(recall, range_within(strip->range, recall->share.tally.range), strip->newest);
 }
@@ -208,7 +238,8 @@ static void plan_chapter(struct recall *recall)
     passage->elsewhere = elsewhere;
     if (elsewhere != NO_NODE)
         return;
-    passage->load = load_sections(recall->server, &recall->extent, place, recall->query->topic);
+    passage->load =
+        load_sections(recall->server, &recall->extent, place, sole_topic(recall->query));
     passage->weight = weight;
     recall->weight += weight;
 }
@@ -297,7 +328,7 @@ void recall_pass(struct recall *recall)
 
 size_t recall_weight(const struct recall *recall)
 {
-    size_t shares = recall->lookup && !*recall->query->topic ? recall->extent.topics_bytes : 0;
+    size_t shares = recall->lookup && !*sole_topic(recall->query) ? recall->extent.topics_bytes : 0;
     return recall->weight + shares + (recall->strips ? recall->extent.strips_size : 0);
 }
 

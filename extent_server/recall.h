@@ -12,7 +12,10 @@ struct query {
     enum view view;
     uint64_t grain;
     bool stays;
+    char *low, *high; /* NULL unless the topic is a family. */
 };
+
+bool query_wants(const struct query *query, const char *topic, bool has_tags);
 
 /* From the first to the last position that it asks for in the range. Empty if there is none. */
 struct range query_within(const struct query *query, struct range range);

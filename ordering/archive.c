@@ -120,6 +120,7 @@ void archive_import(struct archive *archive, struct trims *trims, const struct m
     vector_append(&archive->retention.timeline, news->timeline.items, news->timeline.count);
 
     trims->highest = MAX(trims->highest, news->trimmed);
+    trims->changes += news->drops.count;
     VECTOR(struct drop) drops = {0};
     for (size_t i = 0; i < news->drops.count; i++)
         vector_push(&drops, (struct drop){(char *)news->names.items[1 + i], news->drops.items[i]});

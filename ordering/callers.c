@@ -45,12 +45,15 @@ static bool is_from_its_subject(const struct message *message, uint32_t peer)
              message->change.node == peer));
 }
 
-static bool is_for_clients(const struct message *command)
+static bool is_for_clients(const struct message *command, uint32_t peer)
 {
     struct error error;
     switch (command->type) {
     case MSG_TRIM:
         return !*command->trim.topic || topic_is_writable(command->trim.topic, &error);
+    case MSG_PARTITION:
+        return command->partition.action <=
+               (peer == NO_NODE ? PARTITION_MOVE : PARTITION_END_CHECKPOINT);
     case MSG_CHANGE:
         return command->change.kind <= CHANGE_FINALIZE;
     default:
@@ -85,7 +88,7 @@ static bool on_question(struct caller *caller, const struct message *message)
 {
     struct ordering *ordering = caller->ordering;
     caller->slot = 0;
-    if (is_for_clients(message))
+    if (is_for_clients(message, caller->connection->peer))
         caller->slot = ordering_propose(ordering, message);
     else if (note_read(caller, message))
         caller->round = paxos_request_round(ordering->paxos);

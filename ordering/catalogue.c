@@ -99,6 +99,8 @@ static bool dispatch(struct catalogue *catalogue, uint64_t slot, const struct me
         return apply_survey(catalogue, slot, &command->survey, error);
     case MSG_CHANGE:
         return apply_change(catalogue, slot, &command->change, error);
+    case MSG_PARTITION:
+        return apply_partition(catalogue, slot, &command->partition, error);
     case MSG_CLAIM:
         return apply_claim(catalogue, slot, &command->claim, error);
     case MSG_BOOKMARK:
@@ -119,12 +121,13 @@ static const struct outcome *find_outcome(const struct catalogue *catalogue, uin
 bool catalogue_apply(struct catalogue *catalogue, uint64_t slot, const struct message *command,
                      struct msg_answer *answer, struct error *error)
 {
-    uint64_t request = command->type == MSG_TRIM       ? command->trim.request
-                       : command->type == MSG_CHANGE   ? command->change.request
-                       : command->type == MSG_TOPIC    ? command->topic.request
-                       : command->type == MSG_CLAIM    ? command->claim.request
-                       : command->type == MSG_BOOKMARK ? command->bookmark.request
-                                                       : 0;
+    uint64_t request = command->type == MSG_TRIM        ? command->trim.request
+                       : command->type == MSG_CHANGE    ? command->change.request
+                       : command->type == MSG_TOPIC     ? command->topic.request
+                       : command->type == MSG_PARTITION ? command->partition.request
+                       : command->type == MSG_CLAIM     ? command->claim.request
+                       : command->type == MSG_BOOKMARK  ? command->bookmark.request
+                                                        : 0;
     const struct outcome *first = request ? find_outcome(catalogue, request) : NULL;
     *answer = (struct msg_answer){0};
     /* A refusal is remembered too: a lost copy of the request may yet turn up in a later slot. */

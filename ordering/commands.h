@@ -46,7 +46,14 @@ bool holds_allow(const struct registry *registry, const char *deed, const char *
 /* topic_commands.c */
 bool apply_topic(struct catalogue *catalogue, uint64_t slot, const struct msg_topic *command,
                  struct error *error);
+/* The command's ranges must be valid. */
+bool apply_drop(struct catalogue *catalogue, uint64_t slot, const struct msg_topic *command,
+                struct error *error);
 bool apply_tick(struct catalogue *catalogue, uint64_t slot, int64_t time);
+
+/* partition_commands.c */
+bool apply_partition(struct catalogue *catalogue, uint64_t slot,
+                     const struct msg_partition *command, struct error *error);
 
 /* extent_commands.c */
 bool apply_assign(struct catalogue *catalogue, uint64_t slot, const struct msg_assign *command,

@@ -9,7 +9,8 @@
 #define NAMED_ROW_BYTES_MAX (NAME_BYTES_MAX + 33)
 _Static_assert(TRIMS_BYTES_MAX + DROPS_BYTES_MAX + REGISTRY_BYTES_MAX +
                        EXTENTS_MAX * sizeof(struct extent_facts) +
-                       2 * (RULES_MAX + POINTERS_MAX) * NAMED_ROW_BYTES_MAX + 2 * MIB <=
+                       2 * (RULES_MAX + POINTERS_MAX) * NAMED_ROW_BYTES_MAX +
+                       PARTITIONS_MAX * 2 * NAMED_ROW_BYTES_MAX + 2 * MIB <=
                    FRAME_BYTES_MAX,
                "a snapshot fits in a frame, with some room for the layout and the runs");
 

@@ -134,8 +134,8 @@ static bool may_drop(const struct catalogue *catalogue, const char *topic, struc
     return holds_allow(&catalogue->registry, "drop records before", topic, range.end, error);
 }
 
-static bool drop(struct catalogue *catalogue, uint64_t slot, const struct msg_topic *command,
-                 struct error *error)
+bool apply_drop(struct catalogue *catalogue, uint64_t slot, const struct msg_topic *command,
+                struct error *error)
 {
     struct trims *trims = &catalogue->trims;
     vector_each (range, &command->ranges)
@@ -146,11 +146,14 @@ static bool drop(struct catalogue *catalogue, uint64_t slot, const struct msg_to
                     "%zu dropped ranges wait to be archived or rewritten, which is the limit: try "
                     "again after `cutlog topic archive`",
                     trims->drops.ranges.count);
+    uint64_t *dropped_to = &catalogue->archive.facts.dropped_to;
     VECTOR(struct drop) drops = {0};
     vector_each (range, &command->ranges) {
         if (!archive_is_empty(&catalogue->archive, *range))
             vector_push(&drops, (struct drop){(char *)command->topic, {*range, slot}});
         trims->highest = MAX(trims->highest, range->end);
+        if (!topic_is_reserved(command->topic))
+            *dropped_to = MAX(*dropped_to, range->end);
     }
     drops_add(&trims->drops, drops.items, drops.count);
     vector_free(&drops);
@@ -188,7 +191,7 @@ bool apply_topic(struct catalogue *catalogue, uint64_t slot, const struct msg_to
     else if (command->action == TOPIC_SNAPSHOT)
         ok = snapshot(catalogue, command, error);
     else if (command->action == TOPIC_DROP)
-        ok = drop(catalogue, slot, command, error);
+        ok = apply_drop(catalogue, slot, command, error);
     else
         facts->wanted = catalogue->tail + 1;
     if (!ok)

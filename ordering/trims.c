@@ -2,6 +2,9 @@
 
 #include "base/limits.h"
 #include "base/memory.h"
+#include "wire/names.h"
+
+#define RESERVED "$"
 
 static size_t place_of(const struct trims *trims, const char *topic)
 {
@@ -18,15 +21,18 @@ static struct topic_trim *find(const struct trims *trims, const char *topic)
 uint64_t trims_first(const struct trims *trims, const char *topic)
 {
     /* A topic's point is kept only while it is above the whole log's. */
-    const struct topic_trim *trim = find(trims, topic);
+    const struct topic_trim *trim = topic_is_reserved(topic) ? NULL : find(trims, topic);
     if (!trim)
         trim = find(trims, "");
-    return trim ? trim->point.before : 1;
+    uint64_t first = trim ? trim->point.before : 1;
+    const struct topic_trim *start =
+        first > 1 && topic_is_reserved(topic) ? find(trims, RESERVED) : NULL;
+    return start ? MIN(first, start->point.before) : first;
 }
 
 uint64_t trims_floor(const struct trims *trims)
 {
-    uint64_t floor = trims_first(trims, "");
+    uint64_t floor = trims_first(trims, RESERVED);
     vector_each (pointer, &trims->streams.pointers)
         if (pointer->range.first < pointer->range.end)
             floor = MIN(floor, pointer->range.first);
@@ -85,7 +91,8 @@ static void drop_through(struct trims *trims, uint64_t before)
 {
     size_t kept = 0;
     vector_each (trim, &trims->topics) {
-        if (trim->point.before > before) {
+        if (trim->point.before > before ||
+            (topic_is_reserved(trim->topic) && before < UINT64_MAX)) {
             trims->topics.items[kept++] = *trim;
         } else {
             trims->bytes -= drop_weight(trim->topic);
@@ -95,29 +102,45 @@ static void drop_through(struct trims *trims, uint64_t before)
     trims->topics.count = kept;
 }
 
+static void add(struct trims *trims, const char *topic, struct trim_point point)
+{
+    size_t at = place_of(trims, topic);
+    vector_insert(&trims->topics, at, (struct topic_trim){copy_string(topic), point});
+    trims->bytes += drop_weight(topic);
+}
+
+void trims_spare_reserved(struct trims *trims, struct trim_point start)
+{
+    if (!find(trims, RESERVED))
+        add(trims, RESERVED, start);
+}
+
 bool trims_raise(struct trims *trims, const char *topic, struct trim_point point)
 {
     if (point.before <= trims_first(trims, topic))
         return false;
     trims->highest = MAX(trims->highest, point.before);
+    trims->changes++;
+    trims->highest_point = MAX(trims->highest_point, point.before);
     if (!*topic)
         drop_through(trims, point.before);
 
     struct topic_trim *trim = find(trims, topic);
-    if (trim) {
+    if (trim)
         trim->point = point;
-    } else {
-        size_t at = place_of(trims, topic);
-        vector_insert(&trims->topics, at, (struct topic_trim){copy_string(topic), point});
-        trims->bytes += drop_weight(topic);
-    }
+    else
+        add(trims, topic, point);
     return true;
 }
 
 void trims_import(struct trims *trims, const struct msg_ordered *ordered)
 {
-    for (size_t i = 0; i < ordered->trims.count; i++)
-        trims_raise(trims, ordered->topics.items[i], ordered->trims.items[i]);
+    for (size_t i = 0; i < ordered->trims.count; i++) {
+        if (topic_is_reserved(ordered->topics.items[i]))
+            trims_spare_reserved(trims, ordered->trims.items[i]);
+        else
+            trims_raise(trims, ordered->topics.items[i], ordered->trims.items[i]);
+    }
 }
 
 void trims_free(struct trims *trims)

@@ -25,6 +25,8 @@ struct warden {
     VECTOR(struct sighting) sightings; /* By node. Empty unless it leads. */
     uint64_t ballot;                   /* Of the leadership that they belong to. */
     uint64_t awaited_slot, layout_version, look_at;
+    pulse_listener *listen;
+    void *listener;
 };
 
 struct warden *warden_create(struct host *host, struct ordering *ordering, uint64_t repair_delay)
@@ -32,6 +34,12 @@ struct warden *warden_create(struct host *host, struct ordering *ordering, uint6
     struct warden *warden = NEW(struct warden);
     *warden = (struct warden){.host = host, .ordering = ordering, .repair_delay = repair_delay};
     return warden;
+}
+
+void warden_share_pulses(struct warden *warden, pulse_listener *listen, void *owner)
+{
+    warden->listen = listen;
+    warden->listener = owner;
 }
 
 static void stand_down(struct warden *warden)
@@ -114,6 +122,8 @@ static void on_pulse(void *owner, struct connection *connection, const struct me
         connection_abandon(sighting->connection);
     sighting->connection = connection;
     take_pulse(warden, sighting, &message->pulse);
+    if (warden->listen)
+        warden->listen(warden->listener, connection->peer, &message->pulse);
     connection_send(connection, MESSAGE(MSG_PING));
 }
 

@@ -9,6 +9,9 @@ struct warden;
 struct warden *warden_create(struct host *host, struct ordering *ordering, uint64_t repair_delay);
 void warden_destroy(struct warden *warden);
 
+/* Has each pulse shown to one more of the leader's roles. */
+typedef void pulse_listener(void *owner, uint32_t node, const struct msg_pulse *pulse);
+void warden_share_pulses(struct warden *warden, pulse_listener *listen, void *owner);
 /* Takes a connection for SERVICE_PULSE, on the leader. */
 void warden_accept(struct warden *warden, struct connection *connection);
 

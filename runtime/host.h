@@ -18,6 +18,8 @@ enum lane {
     LANE_UPKEEP,
     LANE_EXTENTS,
     LANE_COMPUTE,
+    LANE_TABLE_WRITES,
+    LANE_TABLE_READS,
     LANE_COUNT
 };
 
@@ -38,6 +40,8 @@ struct host {
     struct kv *index; /* Only with the storage role. */
     struct chore *dropped_chores;
     void (*submit)(struct host *host, enum lane lane, struct job *job);
+    /* For a job. Opens or creates the store of the node's partitions. NULL on failure. */
+    struct kv *(*open_tables)(struct host *host, size_t memory, struct error *error);
     /* The node is no longer a member: stop it for good. */
     void (*retire)(struct host *host);
 

@@ -117,8 +117,9 @@ static void start_lanes(struct process *process)
     static const struct {
         const char *name;
         int threads;
-    } lanes[LANE_COUNT] = {{"paxos-disk", 1}, {"storage-disk", 1}, {"reads", 4},
-                           {"upkeep", 1},     {"extent-disk", 1},  {"compute", 2}};
+    } lanes[LANE_COUNT] = {{"paxos-disk", 1},   {"storage-disk", 1}, {"reads", 4},
+                           {"upkeep", 1},       {"extent-disk", 1},  {"compute", 2},
+                           {"table-writes", 1}, {"table-reads", 4}};
     for (size_t lane = 0; lane < LANE_COUNT; lane++) {
         for (int i = 0; i < lanes[lane].threads; i++) {
             pthread_t thread;

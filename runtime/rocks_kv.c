@@ -11,6 +11,7 @@
 #define CACHE_BYTES (8 * MIB)
 
 enum { OPEN_FILES_MAX = 256, LOG_WARNINGS = 2 };
+enum { CHECKSUM_XXH3 = 4, BLOOM_BITS = 10 };
 
 struct rocks_kv {
     struct kv kv;
@@ -21,7 +22,9 @@ struct rocks_kv {
 
 struct kv_cursor {
     struct kv *kv;
-    rocksdb_iterator_t *iterator;
+    const rocksdb_snapshot_t *snapshot;
+    rocksdb_iterator_t *iterator; /* Made when it is first needed. */
+    rocksdb_pinnableslice_t *found;
     rocksdb_readoptions_t *options;
     struct slice limit;
     char *failure;
@@ -39,7 +42,7 @@ static bool succeeded(struct kv *kv, char *failure, struct error *error)
     bool is_discarded = (strstr(failure, "Corruption") || strstr(failure, strerror(ENOENT))) &&
                         unlink(rocks(kv)->root_file) == 0;
     error_set(error, is_discarded ? ERROR_DAMAGED : ERROR_UNAVAILABLE, "the index failed%s: %s",
-              is_discarded ? ", and will be rebuilt at the next start" : "", failure);
+              is_discarded ? ", and will be rebuilt when it is next opened" : "", failure);
     rocksdb_free(failure);
     return false;
 }
@@ -53,6 +56,17 @@ static void put(struct kv *kv, struct slice key, struct slice value)
 static void remove_key(struct kv *kv, struct slice key)
 {
     rocksdb_writebatch_delete(rocks(kv)->staged, (const char *)key.data, key.size);
+}
+
+static void remove_range(struct kv *kv, struct slice first, struct slice limit)
+{
+    char *failure = NULL;
+    rocksdb_writebatch_delete_range(rocks(kv)->staged, (const char *)first.data, first.size,
+                                    (const char *)limit.data, limit.size);
+    /* Otherwise its space would come back only when new keys happened to fall near it. */
+    rocksdb_suggest_compact_range(rocks(kv)->db, (const char *)first.data, first.size,
+                                  (const char *)limit.data, limit.size, &failure);
+    rocksdb_free(failure);
 }
 
 static bool commit(struct kv *kv, struct error *error)
@@ -76,6 +90,27 @@ static bool flush(struct kv *kv, struct error *error)
     return succeeded(kv, failure, error);
 }
 
+static uint64_t measure(struct kv *kv, struct slice first, struct slice limit)
+{
+    const char *from = (const char *)first.data, *to = (const char *)limit.data;
+    char *failure = NULL;
+    uint64_t bytes = 0;
+    rocksdb_approximate_sizes(rocks(kv)->db, 1, &from, &first.size, &to, &limit.size, &bytes,
+                              &failure);
+    rocksdb_free(failure);
+    return bytes;
+}
+
+static void close_store(struct kv *kv)
+{
+    struct rocks_kv *store = rocks(kv);
+    if (store->db)
+        rocksdb_close(store->db);
+    rocksdb_writebatch_destroy(store->staged);
+    free(store->root_file);
+    free(store);
+}
+
 static struct kv_cursor *open_cursor(struct kv *kv, struct slice limit)
 {
     struct kv_cursor *cursor = NEW(struct kv_cursor);
@@ -84,8 +119,16 @@ static struct kv_cursor *open_cursor(struct kv *kv, struct slice limit)
     cursor->options = rocksdb_readoptions_create();
     rocksdb_readoptions_set_iterate_upper_bound(cursor->options, (const char *)cursor->limit.data,
                                                 limit.size);
-    cursor->iterator = rocksdb_create_iterator(rocks(kv)->db, cursor->options);
+    cursor->snapshot = rocksdb_create_snapshot(rocks(kv)->db);
+    rocksdb_readoptions_set_snapshot(cursor->options, cursor->snapshot);
     return cursor;
+}
+
+static rocksdb_iterator_t *iterator_of(struct kv_cursor *cursor)
+{
+    if (!cursor->iterator)
+        cursor->iterator = rocksdb_create_iterator(rocks(cursor->kv)->db, cursor->options);
+    return cursor->iterator;
 }
 
 static bool current(struct kv_cursor *cursor, struct slice *value)
@@ -103,7 +146,7 @@ static bool current(struct kv_cursor *cursor, struct slice *value)
 
 static bool seek(struct kv_cursor *cursor, struct slice key, struct slice *value)
 {
-    rocksdb_iter_seek(cursor->iterator, (const char *)key.data, key.size);
+    rocksdb_iter_seek(iterator_of(cursor), (const char *)key.data, key.size);
     return current(cursor, value);
 }
 
@@ -113,17 +156,72 @@ static bool next(struct kv_cursor *cursor, struct slice *value)
     return current(cursor, value);
 }
 
+static bool seek_back(struct kv_cursor *cursor, struct slice key, struct slice *value)
+{
+    rocksdb_iter_seek_for_prev(iterator_of(cursor), (const char *)key.data, key.size);
+    return current(cursor, value);
+}
+
+static bool previous(struct kv_cursor *cursor, struct slice *value)
+{
+    rocksdb_iter_prev(cursor->iterator);
+    return current(cursor, value);
+}
+
+static struct slice current_key(struct kv_cursor *cursor)
+{
+    size_t size;
+    const char *data = rocksdb_iter_key(cursor->iterator, &size);
+    return slice_borrow(data, size);
+}
+
+static bool get(struct kv_cursor *cursor, struct slice key, struct slice *value)
+{
+    rocksdb_pinnableslice_destroy(cursor->found);
+    cursor->found = rocksdb_get_pinned(rocks(cursor->kv)->db, cursor->options,
+                                       (const char *)key.data, key.size, &cursor->failure);
+    size_t size;
+    const char *data = rocksdb_pinnableslice_value(cursor->found, &size);
+    *value = slice_borrow(data, size);
+    return cursor->found != NULL;
+}
+
 static bool close_cursor(struct kv_cursor *cursor, struct error *error)
 {
     bool ok = succeeded(cursor->kv, cursor->failure, error);
-    rocksdb_iter_destroy(cursor->iterator);
+    if (cursor->iterator)
+        rocksdb_iter_destroy(cursor->iterator);
+    rocksdb_pinnableslice_destroy(cursor->found);
+    rocksdb_release_snapshot(rocks(cursor->kv)->db, cursor->snapshot);
     rocksdb_readoptions_destroy(cursor->options);
     slice_release(&cursor->limit);
     free(cursor);
     return ok;
 }
 
-static rocksdb_options_t *create_options(void)
+/* Indexes and filters go through the cache in small parts, so that memory does not grow with size.
+ */
+static void tune_for_size(rocksdb_options_t *options, rocksdb_block_based_table_options_t *table,
+                          size_t memory)
+{
+    rocksdb_options_set_write_buffer_size(options, memory / 6);
+    rocksdb_options_set_max_bytes_for_level_base(options, memory / 3);
+    rocksdb_options_set_level_compaction_dynamic_level_bytes(options, 1);
+    rocksdb_options_set_memtable_prefix_bloom_size_ratio(options, 0.02);
+    rocksdb_options_set_memtable_whole_key_filtering(options, 1);
+    rocksdb_block_based_options_set_filter_policy(
+        table, rocksdb_filterpolicy_create_bloom_full(BLOOM_BITS));
+    rocksdb_block_based_options_set_index_type(
+        table, rocksdb_block_based_table_index_type_two_level_index_search);
+    rocksdb_block_based_options_set_partition_filters(table, 1);
+    rocksdb_block_based_options_set_cache_index_and_filter_blocks(table, 1);
+    rocksdb_block_based_options_set_block_size(table, 8 * KIB);
+    /* Debian's build has no hardware CRC. */
+    rocksdb_block_based_options_set_checksum(table, CHECKSUM_XXH3);
+}
+
+/* `memory` is 0 for a small one. */
+static rocksdb_options_t *create_options(size_t memory)
 {
     rocksdb_options_t *options = rocksdb_options_create();
     rocksdb_options_set_create_if_missing(options, 1);
@@ -136,19 +234,22 @@ static rocksdb_options_t *create_options(void)
     rocksdb_options_set_stats_dump_period_sec(options, 0);
     rocksdb_options_set_stats_persist_period_sec(options, 0);
 
-    rocksdb_cache_t *cache = rocksdb_cache_create_lru(CACHE_BYTES);
+    rocksdb_cache_t *cache = rocksdb_cache_create_lru(memory ? memory / 3 * 2 : CACHE_BYTES);
     rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
     rocksdb_block_based_options_set_block_cache(table, cache);
+    if (memory)
+        tune_for_size(options, table, memory);
     rocksdb_options_set_block_based_table_factory(options, table);
     rocksdb_block_based_options_destroy(table);
     rocksdb_cache_destroy(cache);
     return options;
 }
 
-static bool open_database(struct rocks_kv *store, const char *path, struct error *error)
+static bool open_database(struct rocks_kv *store, const char *path, size_t memory,
+                          struct error *error)
 {
     char *failure = NULL;
-    rocksdb_options_t *options = create_options();
+    rocksdb_options_t *options = create_options(memory);
     if (access(store->root_file, F_OK) != 0)
         rocksdb_destroy_db(options, path, &failure);
     if (!failure)
@@ -157,17 +258,22 @@ static bool open_database(struct rocks_kv *store, const char *path, struct error
     return succeeded(&store->kv, failure, error);
 }
 
-struct kv *rocks_kv_open(const char *path, struct error *error)
+struct kv *rocks_kv_open_large(const char *path, size_t memory, struct error *error)
 {
     struct rocks_kv *store = NEW(struct rocks_kv);
-    store->kv = (struct kv){put, remove_key, commit, flush, open_cursor, seek, next, close_cursor};
+    store->kv = (struct kv){put,       remove_key,  remove_range, commit, flush,
+                            measure,   close_store, open_cursor,  seek,   next,
+                            seek_back, previous,    current_key,  get,    close_cursor};
     store->root_file = format_string("%s/CURRENT", path);
-    if (open_database(store, path, error) ||
-        (error->code == ERROR_DAMAGED && open_database(store, path, error))) {
-        store->staged = rocksdb_writebatch_create();
+    store->staged = rocksdb_writebatch_create();
+    if (open_database(store, path, memory, error) ||
+        (error->code == ERROR_DAMAGED && open_database(store, path, memory, error)))
         return &store->kv;
-    }
-    free(store->root_file);
-    free(store);
+    close_store(&store->kv);
     return NULL;
+}
+
+struct kv *rocks_kv_open(const char *path, struct error *error)
+{
+    return rocks_kv_open_large(path, 0, error);
 }

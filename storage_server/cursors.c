@@ -47,6 +47,8 @@ static void unsubscribe(struct cursor *cursor)
     recall_free(&cursor->recall);
     vector_free(&cursor->query.positions);
     free(cursor->query.topic);
+    free(cursor->query.low);
+    free(cursor->query.high);
     cursor->query = (struct query){0};
 }
 
@@ -82,6 +84,10 @@ static void on_message(void *owner, struct connection *connection, const struct 
                                    .view = subscribe->view,
                                    .grain = subscribe->grain,
                                    .stays = subscribe->stays};
+    if (subscribe->is_family) {
+        cursor->query.low = copy_string(subscribe->low);
+        cursor->query.high = copy_string(subscribe->high);
+    }
     vector_append(&cursor->query.positions, subscribe->positions.items, subscribe->positions.count);
     if (subscribe->archived)
         cursor->recall = recall_start(cursor->server->extents, &cursor->query);
@@ -151,13 +157,15 @@ static struct delivery begin_delivery(const struct cursor *cursor, uint64_t end)
 
 static void send_delivery(struct cursor *cursor, struct delivery *delivery)
 {
+    const struct trims *trims = &cursor->server->trims;
     uint64_t heard_tail = cursor->replica ? MAX(cursor->replica->head.position, 1) - 1 : UINT64_MAX;
     cursor->query.range.first = delivery->end;
     connection_send_with(
         cursor->connection,
         MESSAGE(MSG_DELIVERY,
-                .delivery = {cursor->request, delivery->end, heard_tail,
-                             cursor->server->trims.highest, SPAN_OF(&delivery->places)}),
+                .delivery = {cursor->request, delivery->end, heard_tail, trims->highest,
+                             MAX(trims->highest_point, cursor->server->archive.facts.dropped_to),
+                             SPAN_OF(&delivery->places)}),
         delivery->sections.items, delivery->sections.count);
     cursor->delivered_at = cursor->server->network->clock.now;
     delivery_free(delivery);

@@ -1,5 +1,8 @@
 #include "storage_server/delivery.h"
 
+#include "base/check.h"
+#include "wire/names.h"
+
 /* With the largest section after that, it still fits in a frame. */
 #define FULL_FROM (12 * MIB)
 
@@ -18,9 +21,13 @@ static void push_tally(struct delivery *delivery, const char *topic, struct topi
     push(delivery, (struct section_place){position, tally.newest}, vector_last(&delivery->made));
 }
 
-static bool is_wanted(const struct query *query, const char *topic)
+static void push_without_data(struct delivery *delivery, struct section_place place,
+                              struct slice whole)
 {
-    return !*query->topic || strcmp(query->topic, topic) == 0;
+    struct section section;
+    CHECK(section_split(&whole, &section));
+    vector_push(&delivery->made, section_without_data(section));
+    push(delivery, place, vector_last(&delivery->made));
 }
 
 static void add_section(struct delivery *delivery, struct placed_section placed, bool is_archived)
@@ -28,7 +35,7 @@ static void add_section(struct delivery *delivery, struct placed_section placed,
     const struct query *query = delivery->query;
     struct section *rest = &placed.section;
     uint64_t at = placed.place.position;
-    if (!is_wanted(query, rest->topic) || placed.place.time < query->since)
+    if (!query_wants(query, rest->topic, rest->has_tags) || placed.place.time < query->since)
         return;
     struct range wanted = query_within(query, (struct range){at, at + rest->records});
     while (wanted.first < MIN(wanted.end, delivery->end)) {
@@ -45,6 +52,8 @@ static void add_section(struct delivery *delivery, struct placed_section placed,
         if (query->grain)
             push_tally(delivery, part.topic, tally_of(&part, place), left.first, is_archived,
                        false);
+        else if (query->low && !topic_is_reserved(part.topic))
+            push_without_data(delivery, place, part.whole);
         else
             push(delivery, place, part.whole);
         wanted.first = at = left.end;
@@ -83,7 +92,7 @@ void delivery_add_passage(struct delivery *delivery, const struct passage *passa
     const char *topic;
     for (struct slice rest = passage->shares; strip_next_share(&rest, &share, &topic);) {
         struct range wanted = query_within(query, share.tally.range);
-        if (is_wanted(query, topic) &&
+        if (query_wants(query, topic, share.has_tags) &&
             trims_next_left(delivery->trims, topic, wanted, query->view).first < wanted.end)
             push_tally(delivery, topic, share.tally, passage->range.first, true, true);
     }

@@ -7,6 +7,8 @@
 
 enum { BY_POSITION = 'p', BY_TOPIC = 't', BY_BUCKET = 'b' };
 enum { COUNT_BYTES = sizeof(uint64_t) };
+/* A topic, its table's notes, and their family. */
+enum { GROUP_TOPICS_MAX = 3 };
 
 /* Big-endian, so that keys sort by their numbers. */
 struct __attribute__((packed)) key {
@@ -57,8 +59,10 @@ static const uint64_t *topics_of(const struct entry *entry)
 
 bool index_can_group(const struct entry *first, const struct entry *second)
 {
-    return first->topic_count == 1 && second->topic_count == 1 &&
-           *topics_of(first) == *topics_of(second) &&
+    return first->topic_count > 0 && first->topic_count <= GROUP_TOPICS_MAX &&
+           first->topic_count == second->topic_count &&
+           memcmp(topics_of(first), topics_of(second), first->topic_count * sizeof(uint64_t)) ==
+               0 &&
            run_end(&first->run) == second->run.position &&
            location_file(first->location) == location_file(second->location);
 }

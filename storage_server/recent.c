@@ -5,6 +5,7 @@
 #include "base/checksum.h"
 #include "base/sort.h"
 #include "storage_server/server.h"
+#include "wire/names.h"
 
 #define INDEX_DELAY (50 * MILLISECOND)
 #define KEEP_IDLE_CACHE_FOR SECOND
@@ -21,14 +22,19 @@ static void note_use(struct usage *usage, const struct recent *recent, const cha
         usage_note(usage, topic, (struct file_use){first, end, run_file});
 }
 
-static void note_topics(struct usage *usage, struct recent *recent)
+/* A section counts for its topic, and for any family that it belongs to. */
+static void note_topics(struct storage_server *server, struct recent *recent)
 {
     uint64_t position = recent->entry.run.position;
     struct section section;
     for (struct slice rest = batch_sections(recent->batch); section_split(&rest, &section);
          position += section.records) {
         recent->topics[recent->entry.topic_count++] = fingerprint(section.topic);
-        note_use(usage, recent, section.topic, position, position + section.records);
+        const char *family = family_of(section.topic, section.has_tags);
+        if (family)
+            recent->topics[recent->entry.topic_count++] = fingerprint(family);
+        server->has_tags |= family && !topic_is_reserved(section.topic);
+        note_use(&server->usage, recent, section.topic, position, position + section.records);
     }
     recent->entry.topic_count = (uint32_t)sort_distinct(recent->topics, recent->entry.topic_count);
 }
@@ -39,7 +45,7 @@ void recent_add(struct replica *replica, const struct run *run, const struct pen
     struct storage_server *server = replica->server;
     struct batch_header header = batch_header(pending->batch);
     struct recent *recent =
-        reallocate(NULL, sizeof *recent + header.sections * sizeof *recent->topics);
+        reallocate(NULL, sizeof *recent + 2 * header.sections * sizeof *recent->topics);
     *recent = (struct recent){
         .batch = pending->batch,
         .run_location = run_location,
@@ -49,7 +55,7 @@ void recent_add(struct replica *replica, const struct run *run, const struct pen
         note_use(&server->usage, recent, "", run->position, run_end(run));
         mend_note_wound(replica, run->position);
     } else {
-        note_topics(&server->usage, recent);
+        note_topics(server, recent);
     }
     recent =
         reallocate(recent, sizeof *recent + recent->entry.topic_count * sizeof *recent->topics);

@@ -144,6 +144,7 @@ void storage_examine(struct storage_server *server, struct msg_pulse *pulse,
     pulse->room = server->space.known.free;
     pulse->hot_from = server->archive.facts.end;
     pulse->hot_bytes = server->hot.bytes;
+    pulse->has_tags = server->has_tags;
 }
 
 struct extent_server *storage_extents(const struct storage_server *server)

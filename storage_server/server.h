@@ -97,6 +97,7 @@ struct storage_server {
     struct link to_catalogue;
     bool wants_sync, syncing;
     bool has_catalogue; /* Until then we do not know what is trimmed, and answer nobody. */
+    bool has_tags;      /* As in struct msg_pulse. */
     uint64_t version;
     struct trims trims;
     struct archive archive;

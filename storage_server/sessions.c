@@ -66,7 +66,9 @@ static void append(struct session *session, struct slice batch)
     struct error error;
     if (!batch_is_intact(batch)) {
         connection_refuse(session->connection, ERROR_INVALID, "the batch is damaged or malformed");
-    } else if (!batch_is_acceptable(batch, &error) || !is_allowed(session, batch, &error)) {
+    } else if (!batch_is_acceptable(batch, session->claim && topic_is_system(session->claim),
+                                    &error) ||
+               !is_allowed(session, batch, &error)) {
         connection_close_with(session->connection,
                               MESSAGE(MSG_FAILURE, .failure = {batch_header(batch).sequence,
                                                                error.code, 0, error.message}));
@@ -82,7 +84,8 @@ static void ask_for(struct session *session, const struct msg_open_session *requ
 {
     struct storage_server *server = session->server;
     struct replica *replica = server_replica(server, request->shard);
-    if (strlen(request->claim) > NAME_BYTES_MAX)
+    bool is_forbidden = topic_is_system(request->claim) && session->connection->peer == NO_NODE;
+    if (strlen(request->claim) > NAME_BYTES_MAX || is_forbidden)
         connection_refuse_unexpected(session->connection);
     else if (replica_serves(replica, session->connection))
         session->replica = replica;

@@ -76,6 +76,7 @@ struct archive_facts {
     uint64_t end;              /* Every record below this is in an extent, or deleted. */
     uint64_t wanted;           /* Someone has asked for `end` to reach this. */
     uint64_t records_ever;
+    uint64_t dropped_to;           /* Where the highest drop of users' records ends. */
     int64_t ticked_at;             /* The time that retention last acted on, or 0 if it has none. */
     uint32_t setbacks[TASK_KINDS]; /* Tasks abandoned since the last of their kind was done. */
 };

@@ -6,7 +6,8 @@
 #include "wire/names.h"
 
 struct section_header {
-    uint32_t checksum, size, records;
+    uint32_t checksum, size;
+    uint32_t records : 31, has_tags : 1;
 };
 
 enum { VARINT_BYTES_MAX = 4, CHECKSUM_BYTES = sizeof(uint32_t) };
@@ -20,7 +21,8 @@ static void close_section(struct batch_builder *builder)
 {
     uint8_t *start = builder->bytes.items + builder->section;
     struct section_header header = {.size = (uint32_t)(builder->bytes.count - builder->section),
-                                    .records = builder->section_records};
+                                    .records = builder->section_records,
+                                    .has_tags = builder->section_has_tags};
     memcpy(start, &header, sizeof header);
     header.checksum = checksum_after_first_field(start, header.size);
     memcpy(start, &header, sizeof header);
@@ -36,6 +38,7 @@ static void open_section(struct batch_builder *builder, const char *topic)
         bytes->count = sizeof(struct batch_header);
     builder->section = bytes->count;
     builder->section_records = 0;
+    builder->section_has_tags = false;
     bytes->count += sizeof(struct section_header);
     append_string(bytes, topic);
 }
@@ -79,6 +82,7 @@ void batch_add(struct batch_builder *builder, const struct record *record,
     vector_append(bytes, record->data, record->size);
     builder->records++;
     builder->section_records++;
+    builder->section_has_tags |= record->tag_count > 0;
 }
 
 static uint32_t batch_checksum(struct slice batch)
@@ -147,6 +151,7 @@ bool section_split(struct slice *rest, struct section *section)
         return false;
 
     section->records = header.records;
+    section->has_tags = header.has_tags;
     section->whole = slice_part(*rest, 0, header.size);
     section->unread = skip(section->whole, sizeof header);
     section->topic = split_name(&section->unread);
@@ -209,18 +214,23 @@ bool batch_is_intact(struct slice batch)
            header.checksum == batch_checksum(batch);
 }
 
-bool batch_is_acceptable(struct slice batch, struct error *error)
+bool batch_is_acceptable(struct slice batch, bool allows_reserved, struct error *error)
 {
     const char *tags[TAGS_MAX];
     struct section section;
     for (struct slice rest = batch_sections(batch); section_split(&rest, &section);) {
-        if (!topic_is_writable(section.topic, error))
+        if (!(allows_reserved && topic_is_reserved(section.topic)) &&
+            !topic_is_writable(section.topic, error))
             return false;
         uint32_t records = 0;
-        for (struct record record; section_next(&section, &record, tags); records++)
+        size_t tag_count = 0;
+        for (struct record record; section_next(&section, &record, tags); records++) {
             if (!record_is_within_limits(&record, error))
                 return false;
-        if (records != section.records || section.unread.size > 0)
+            tag_count += record.tag_count;
+        }
+        if (records != section.records || section.unread.size > 0 ||
+            (tag_count > 0 && !section.has_tags))
             return FAIL(error, ERROR_INVALID, "the batch holds a malformed record");
     }
     return true;
@@ -247,6 +257,19 @@ struct slice section_take(struct section *section, uint64_t count)
     open_section(&builder, section->topic);
     append_bytes(&builder.bytes, start, (size_t)(section->unread.data - start));
     builder.section_records = (uint32_t)count;
+    builder.section_has_tags = section->has_tags;
+    return finish_section(&builder);
+}
+
+struct slice section_without_data(struct section section)
+{
+    const char *tags[TAGS_MAX];
+    struct batch_builder builder = {0};
+    open_section(&builder, section.topic);
+    for (struct record record; section_next(&section, &record, tags);) {
+        record.size = 0;
+        batch_add(&builder, &record, record.topic);
+    }
     return finish_section(&builder);
 }
 

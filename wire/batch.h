@@ -29,6 +29,7 @@ struct section {
     uint32_t records;
     struct slice whole;
     struct slice unread; /* The records that section_next has not returned. */
+    bool has_tags;       /* Some of its records may. */
 };
 
 /* All zero when empty. */
@@ -36,6 +37,7 @@ struct batch_builder {
     byte_vector bytes;
     size_t section; /* Where the open section starts. */
     uint32_t records, sections, section_records;
+    bool section_has_tags;
 };
 
 /* The topic of the last record added, or NULL. */
@@ -56,7 +58,7 @@ struct slice batch_finish(struct batch_builder *builder, uint64_t producer, uint
 bool batch_is_intact(struct slice batch);
 
 /* Checks an intact batch's names and records, so that whatever is accepted can be read. */
-bool batch_is_acceptable(struct slice batch, struct error *error);
+bool batch_is_acceptable(struct slice batch, bool allows_reserved, struct error *error);
 
 /* These two take an intact batch. */
 struct batch_header batch_header(struct slice batch);
@@ -75,5 +77,7 @@ void section_skip(struct section *section, uint64_t count);
 /* The same, and returns them as a section of their own, which the caller releases. */
 struct slice section_take(struct section *section, uint64_t count);
 
+/* The same records with their tags alone, which the caller releases. */
+struct slice section_without_data(struct section section);
 /* A section of one record, which the caller releases. */
 struct slice section_of(const struct record *record);

@@ -104,6 +104,9 @@ bool layout_needs_node(const struct layout *layout, uint32_t node)
     for (uint32_t shard = 0; shard < layout->shards.count; shard++)
         if (layout_column(layout, shard, node) >= 0)
             return true;
+    vector_each (facts, &layout->map.partitions)
+        if (partition_is_on(facts, node))
+            return true;
     return layout_node(layout, node)->votes || layout_node(layout, node)->has_pieces;
 }
 
@@ -126,4 +129,5 @@ void layout_free(struct layout *layout)
     }
     vector_free(&layout->nodes);
     vector_free(&layout->shards);
+    map_free(&layout->map);
 }

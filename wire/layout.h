@@ -7,6 +7,7 @@
 
 #include "base/limits.h"
 #include "wire/message.h"
+#include "wire/partition_map.h"
 
 #define NO_NODE UINT32_MAX
 #define NO_SHARD UINT32_MAX
@@ -47,6 +48,7 @@ struct layout {
     VECTOR(struct layout_node) nodes;
     VECTOR(struct layout_shard) shards;
     struct tuning tuning; /* That the cluster was created with, for nodes with no configuration. */
+    struct partition_map map;
 };
 
 static inline uint32_t policy_copies(enum policy policy, uint32_t failures)
@@ -103,7 +105,7 @@ uint32_t layout_server(const struct layout *layout, uint32_t shard, uint32_t col
 uint32_t layout_count_health(const struct layout *layout, uint32_t shard, enum health health);
 /* Is it open, with f+1 servers that are up and have room? */
 bool layout_is_writable(const struct layout *layout, uint32_t shard);
-/* Does a shard, an extent or a vote still depend on the node? */
+/* Does a shard, an extent, a partition or a vote still depend on the node? */
 bool layout_needs_node(const struct layout *layout, uint32_t node);
 /* The first working aggregator at or above this one, or NO_NODE for the ordering leader. */
 uint32_t layout_route(const struct layout *layout, uint32_t aggregator);

@@ -20,7 +20,11 @@ struct message layout_message(const struct layout *layout, struct layout_scratch
                                            SPAN_OF(&scratch->nodes),
                                            SPAN_OF(&scratch->names),
                                            SPAN_OF(&layout->shards),
-                                           {&layout->tuning, 1}});
+                                           {&layout->tuning, 1},
+                                           SPAN_OF(&layout->map.partitions),
+                                           {(const char *const *)layout->map.lows.items,
+                                            layout->map.lows.count},
+                                           SPAN_OF(&layout->map.checkpoints)});
 }
 
 void layout_scratch_free(struct layout_scratch *scratch)
@@ -75,7 +79,7 @@ bool layout_from_message(struct layout *layout, const struct message *message)
     const struct msg_layout *source = &message->layout;
     if (message->type != MSG_LAYOUT || source->policy >= POLICY_COUNT ||
         source->failures > COPIES_MAX / 2 || source->tuning.count != 1 ||
-        !nodes_make_sense(source) || !shards_make_sense(source))
+        !nodes_make_sense(source) || !shards_make_sense(source) || !map_is_well_formed(source))
         return false;
 
     layout_free(layout);
@@ -87,6 +91,7 @@ bool layout_from_message(struct layout *layout, const struct message *message)
         layout_add_node(layout, names[0], names[1], names[2], 0)->facts = source->nodes.items[i];
     }
     vector_append(&layout->shards, source->shards.items, source->shards.count);
+    map_import(&layout->map, source);
     return true;
 }
 

@@ -195,7 +195,7 @@ FIELDS(Hello, msg_hello, F(VERSION, version), F(CLUSTER, cluster), F(SERVICE, se
 FIELDS(Ping, msg_ping, F(LAYOUT, layout), F(WANTS_ECHO, wants_echo))
 FIELDS(Layout, msg_layout, F(CLUSTER, cluster), F(VERSION, version), F(POLICY, policy),
        F(FAILURES, failures), F(NODES, nodes), F(NAMES, names), F(SHARDS, shards),
-       F(TUNING, tuning))
+       F(TUNING, tuning), F(PARTITIONS, partitions), F(LOWS, lows), F(CHECKPOINTS, checkpoints))
 FIELDS(Failure, msg_failure, F(REQUEST, request), F(CODE, code), F(POSITION, position),
        F(TEXT, text))
 FIELDS(Redirect, msg_redirect, F(LEADER, leader))
@@ -231,7 +231,8 @@ FIELDS(Answer, msg_answer, F(TAIL, tail), F(VERSION, version), F(EPOCH, epoch), 
 FIELDS(Registry, msg_registry, F(CLAIMS, claims), F(BOOKMARKS, bookmarks), F(NAMES, names),
        F(OUTCOMES, outcomes))
 FIELDS(Pulse, msg_pulse, F(HEALTH, health), F(UNREACHABLE, unreachable), F(HOT_FROM, hot_from),
-       F(HOT_BYTES, hot_bytes), F(ROOM, room))
+       F(HOT_BYTES, hot_bytes), F(ROOM, room), F(HAS_TAGS, has_tags), F(PARTITIONS, partitions),
+       F(SPLIT_POINTS, split_points))
 FIELDS(Sync, msg_sync, F(VERSION, version), F(SHARDS, shards))
 FIELDS(Ordered, msg_ordered, F(VERSION, version), F(SLOT, slot), F(TAIL, tail), F(TIME, time),
        F(HEADS, heads), F(RUNS, runs), F(SEGMENTS, segments), F(TRIMS, trims), F(TOPICS, topics),
@@ -253,9 +254,10 @@ FIELDS(Fetched, msg_fetched, F(SHARD, shard), F(VERSION, version), F(FROM, from)
        F(RUNS, runs), F(MORE, more), F(LACKS_LAST, lacks_last))
 FIELDS(Subscribe, msg_subscribe, F(REQUEST, request), F(SHARD, shard), F(VERSION, version),
        F(FROM, from), F(END, end), F(SINCE, since), F(TOPIC, topic), F(POSITIONS, positions),
-       F(VIEW, view), F(GRAIN, grain), F(ARCHIVED, archived), F(STAYS, stays))
+       F(VIEW, view), F(GRAIN, grain), F(ARCHIVED, archived), F(STAYS, stays),
+       F(IS_FAMILY, is_family), F(LOW, low), F(HIGH, high))
 FIELDS(Delivery, msg_delivery, F(REQUEST, request), F(WATERMARK, watermark), F(TAIL, tail),
-       F(TRIMMED, trimmed), F(SECTIONS, sections))
+       F(TRIMMED, trimmed), F(DELETED, deleted), F(SECTIONS, sections))
 FIELDS(Assign, msg_assign, F(TASK, task))
 FIELDS(TaskEnd, msg_task_end, F(TASK, task), F(EXTENT, extent), F(TROUBLE, trouble))
 FIELDS(Survey, msg_survey, F(EXTENT, extent), F(POSITION, position), F(FINDING, finding),
@@ -273,6 +275,12 @@ FIELDS(Pages, msg_pages, F(REQUEST, request))
 FIELDS(PieceEnd, msg_piece_end, F(DIGEST, digest))
 FIELDS(ReadPiece, msg_read_piece, F(REQUEST, request), F(EXTENT, extent), F(PIECE, piece),
        F(LENGTH, length), F(OFFSET, offset), F(SIZE, size), F(IS_HASTY, is_hasty))
+FIELDS(Partition, msg_partition, F(REQUEST, request), F(ACTION, action), F(TABLE, table),
+       F(NAME, name), F(ID, id), F(VERSION, version), F(OWNER, owner), F(STANDBY, standby),
+       F(TARGET, target), F(CHECKPOINT, checkpoint))
+FIELDS(Call, msg_call, F(CLIENT, client), F(SEQUENCE, sequence), F(SLOT, slot), F(KIND, kind),
+       F(TABLE, table), F(IS_RESENT, is_resent), F(NAME, name), F(KEY, key), F(DIGEST, digest))
+FIELDS(Reply, msg_reply, F(SEQUENCE, sequence), F(SLOT, slot), F(CODE, code))
 FIELDS(JournalCheckpoint, msg_journal_checkpoint, F(REPLAY_FROM, replay_from), F(END, end),
        F(FILES, files))
 FIELDS(StorageCheckpoint, msg_storage_checkpoint, F(REPLICAS, replicas), F(COUNTS, counts),

@@ -12,7 +12,7 @@
 extern "C" {
 #endif
 
-enum { PROTOCOL_VERSION = 3 };
+enum { PROTOCOL_VERSION = 4 };
 
 /* Adjacent records of one segment, and their place in the log. */
 struct run {
@@ -123,6 +123,7 @@ struct layout_shard {
 struct tuning {
     uint64_t repair_delay, repair_rate, scrub_rate, scrub_period;
     uint64_t extent_size, extent_age, archive_delay, archives_on_demand;
+    uint64_t partition_memory, split_size, split_load;
 };
 
 /* Owns the next `topics` topics. */
@@ -155,6 +156,7 @@ typedef SPAN(const char *) string_span;
 typedef VECTOR(const char *) string_vector;
 
 #include "wire/archive_message.h"
+#include "wire/partition_message.h"
 
 struct msg_empty {
     char unused;
@@ -182,6 +184,9 @@ struct msg_layout {
     string_span names; /* Each node's address, directory and domain. */
     SPAN(struct layout_shard) shards;
     SPAN(struct tuning) tuning; /* One. */
+    SPAN(struct partition_facts) partitions;
+    string_span lows;
+    SPAN(struct checkpoint_facts) checkpoints;
 };
 
 struct msg_failure {
@@ -366,6 +371,9 @@ struct msg_pulse {
     SPAN(uint32_t) unreachable;   /* Its peers and aggregators that do not answer it. */
     uint64_t hot_from, hot_bytes; /* What its journal holds from the first position not archived. */
     uint64_t room;                /* Free on its disk. */
+    bool has_tags;                /* It has stored a record that the tag index would list. */
+    SPAN(struct partition_report) partitions;
+    string_span split_points; /* Where each is best cut in two, or empty. */
 };
 
 /* Asks for the catalogue: these shards' segments and later runs, and trims after `version`. */
@@ -475,6 +483,10 @@ struct msg_subscribe {
     uint64_t grain;
     bool archived; /* From the extents, and not a shard. */
     bool stays;    /* Do not redirect it to the node that has them. */
+    /* Then the topic is a table's family, of which it wants these names. A derived table is sent
+     * records without their data. */
+    bool is_family;
+    const char *low, *high;
 };
 
 /* The body holds the sections, cut down to the records that the reader may have. */
@@ -483,6 +495,7 @@ struct msg_delivery {
     uint64_t watermark; /* The shard has nothing more for the reader below this. */
     uint64_t tail;      /* As the server last heard. */
     uint64_t trimmed;   /* Where the highest trim or drop ends: no hole lies above it. */
+    uint64_t deleted;   /* The same, without the drops of old checkpoints. */
     SPAN(struct section_place) sections;
 };
 
@@ -558,6 +571,9 @@ struct msg_storage_checkpoint {
     X(MSG_PAGES, Pages, msg_pages, pages)                                                          \
     X(MSG_PIECE_END, PieceEnd, msg_piece_end, piece_end)                                           \
     X(MSG_READ_PIECE, ReadPiece, msg_read_piece, read_piece)                                       \
+    X(MSG_PARTITION, Partition, msg_partition, partition)                                          \
+    X(MSG_CALL, Call, msg_call, call)                                                              \
+    X(MSG_REPLY, Reply, msg_reply, reply)                                                          \
     X(MSG_JOURNAL_CHECKPOINT, JournalCheckpoint, msg_journal_checkpoint, journal_checkpoint)       \
     X(MSG_STORAGE_CHECKPOINT, StorageCheckpoint, msg_storage_checkpoint, storage_checkpoint)
 

@@ -1,11 +1,15 @@
 #include "wire/names.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistr.h>
 
 #include "base/limits.h"
 #include "base/memory.h"
+
+/* cutlog's own records have room for the largest that users can give, and for what goes with it. */
+#define RESERVED_SLACK (16 * KIB)
 
 bool name_is_valid(const char *kind, const char *name, struct error *error)
 {
@@ -20,20 +24,60 @@ bool name_is_valid(const char *kind, const char *name, struct error *error)
     return true;
 }
 
-bool topic_is_writable(const char *topic, struct error *error)
+bool has_control_character(const char *text)
+{
+    while (*text && !(isascii(*text) && iscntrl(*text)))
+        text++;
+    return *text != '\0';
+}
+
+bool size_is_within(const char *what, size_t size, size_t limit, struct error *error)
+{
+    return size <= limit ||
+           FAIL(error, ERROR_INVALID, "%s of %zu bytes is over the limit of %zu MiB (%zu bytes)",
+                what, size, limit / MIB, limit);
+}
+
+size_t tag_index(const char *const *tags, size_t count, const char *tag)
+{
+    size_t at = 0;
+    while (at < count && strcmp(tags[at], tag) != 0)
+        at++;
+    return at;
+}
+
+static const char *reserved_prefix(const char *topic)
 {
     static const char *const reserved[] = {"$", "events/", "accounts/", "geo/"};
+    for (size_t i = 0; i < LENGTH(reserved); i++)
+        if (*topic == *reserved[i] && strncmp(topic, reserved[i], strlen(reserved[i])) == 0)
+            return reserved[i];
+    return NULL;
+}
+
+bool topic_is_reserved(const char *topic)
+{
+    return reserved_prefix(topic) != NULL;
+}
+
+bool topic_is_writable(const char *topic, struct error *error)
+{
     if (!name_is_valid("topic", topic, error))
         return false;
     if (topic_is_snapshot(topic))
         return FAIL(error, ERROR_INVALID,
                     "topics that start with \"%s\" are snapshots, which are read-only",
                     SNAPSHOT_PREFIX);
-    for (size_t i = 0; i < LENGTH(reserved); i++)
-        if (strncmp(topic, reserved[i], strlen(reserved[i])) == 0)
-            return FAIL(error, ERROR_INVALID, "topics that start with \"%s\" are reserved",
-                        reserved[i]);
-    return true;
+    const char *prefix = reserved_prefix(topic);
+    return !prefix ||
+           FAIL(error, ERROR_INVALID, "topics that start with \"%s\" are reserved", prefix);
+}
+
+bool is_users_claim(const char *name, struct error *error)
+{
+    return name_is_valid("claim's name", name, error) &&
+           (name[0] != '$' ||
+            FAIL(error, ERROR_INVALID, "claims that start with \"$\" are reserved"));
 }
 
 bool claim_allows(const char *claim, string_span allowed, const char *topic, struct error *error)
@@ -92,10 +136,11 @@ struct claim_name consumer_claim(const char *consumer)
 
 bool record_is_within_limits(const struct record *record, struct error *error)
 {
-    if (record->size > RECORD_BYTES_MAX)
-        return FAIL(error, ERROR_INVALID,
-                    "a record of %zu bytes is over the limit of %zu MiB (%zu bytes)", record->size,
-                    RECORD_BYTES_MAX / MIB, RECORD_BYTES_MAX);
+    bool has_slack =
+        record->size > RECORD_BYTES_MAX && record->topic && topic_is_reserved(record->topic);
+    if (!size_is_within("a record", record->size - (has_slack ? RESERVED_SLACK : 0),
+                        RECORD_BYTES_MAX, error))
+        return false;
     if (record->tag_count > TAGS_MAX)
         return FAIL(error, ERROR_INVALID, "a record with %zu tags is over the limit of %d",
                     record->tag_count, TAGS_MAX);

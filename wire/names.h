@@ -9,9 +9,17 @@
 /* `kind` is "topic", "tag" or the like, for the message. */
 bool name_is_valid(const char *kind, const char *name, struct error *error);
 
-/* Valid, and not reserved for cutlog's own consumers. */
+bool has_control_character(const char *text);
+/* `what` is such as "a record". The limit is in whole MiB. */
+bool size_is_within(const char *what, size_t size, size_t limit, struct error *error);
+/* Where the tag first is among these, or `count`. */
+size_t tag_index(const char *const *tags, size_t count, const char *tag);
+/* For cutlog's own consumers. Only they append to it, and users' trims leave it alone. */
+bool topic_is_reserved(const char *topic);
+/* Valid, and neither reserved nor a snapshot. */
 bool topic_is_writable(const char *topic, struct error *error);
 
+bool is_users_claim(const char *name, struct error *error);
 /* One of a claim's topics allows itself or, if it ends in a slash, all that start with it. */
 bool claim_allows(const char *claim, string_span allowed, const char *topic, struct error *error);
 

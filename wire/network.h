@@ -30,6 +30,7 @@ enum service {
     SERVICE_READ,
     SERVICE_UPLOAD,
     SERVICE_PIECES,
+    SERVICE_CALLS,
 };
 
 struct connection;

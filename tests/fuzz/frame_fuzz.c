@@ -82,7 +82,7 @@ static void read_body(struct slice original, bool repairs)
     if (repairs && body.size >= sizeof(struct batch_header))
         repair_batch(body);
     struct error error;
-    if (batch_is_intact(body) && batch_is_acceptable(body, &error))
+    if (batch_is_intact(body) && batch_is_acceptable(body, false, &error))
         CHECK(read_records(batch_sections(body)) == batch_header(body).records);
     slice_release(&body);
 }

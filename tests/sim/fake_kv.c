@@ -36,6 +36,14 @@ static void apply(struct fake_kv *kv, size_t from, size_t end)
     }
 }
 
+static void drop_changes_from(struct fake_kv *kv, size_t length)
+{
+    for (; kv->history.count > length; kv->history.count--) {
+        slice_release(&vector_last(&kv->history).key);
+        slice_release(&vector_last(&kv->history).value);
+    }
+}
+
 static void put(struct kv *kv, struct slice key, struct slice value)
 {
     vector_push(&fake(kv)->history, (struct fake_pair){slice_keep(key), slice_keep(value)});
@@ -46,10 +54,20 @@ static void remove_key(struct kv *kv, struct slice key)
     vector_push(&fake(kv)->history, (struct fake_pair){.key = slice_keep(key)});
 }
 
+static void remove_range(struct kv *kv, struct slice first, struct slice limit)
+{
+    for (size_t at = place_of(fake(kv), first), end = place_of(fake(kv), limit); at < end; at++)
+        remove_key(kv, fake(kv)->sorted.items[at].key);
+}
+
 static bool commit(struct kv *base, struct error *error)
 {
-    (void)error;
     struct fake_kv *kv = fake(base);
+    if (kv->fails_next_commit) {
+        kv->fails_next_commit = false;
+        drop_changes_from(kv, vector_last(&kv->commits));
+        return FAIL(error, ERROR_UNAVAILABLE, "the store failed");
+    }
     apply(kv, vector_last(&kv->commits), kv->history.count);
     vector_push(&kv->commits, kv->history.count);
     return true;
@@ -61,6 +79,19 @@ static bool flush(struct kv *kv, struct error *error)
     while (fake(kv)->commits.count > 1)
         vector_shift(&fake(kv)->commits);
     return true;
+}
+
+static uint64_t measure(struct kv *kv, struct slice first, struct slice limit)
+{
+    uint64_t bytes = 0;
+    for (size_t at = place_of(fake(kv), first), end = place_of(fake(kv), limit); at < end; at++)
+        bytes += fake(kv)->sorted.items[at].key.size + fake(kv)->sorted.items[at].value.size;
+    return bytes;
+}
+
+static void close_store(struct kv *kv)
+{
+    fake_kv_crash(fake(kv), &(struct random){fake(kv)->history.count});
 }
 
 static struct kv_cursor *open_cursor(struct kv *kv, struct slice limit)
@@ -91,6 +122,29 @@ static bool next(struct kv_cursor *cursor, struct slice *value)
     return current(cursor, value);
 }
 
+static bool previous(struct kv_cursor *cursor, struct slice *value)
+{
+    cursor->at--;
+    return current(cursor, value);
+}
+
+static struct slice current_key(struct kv_cursor *cursor)
+{
+    return cursor->kv->sorted.items[cursor->at].key;
+}
+
+static bool seek_back(struct kv_cursor *cursor, struct slice key, struct slice *value)
+{
+    return (seek(cursor, key, value) && compare(current_key(cursor), key) == 0) ||
+           previous(cursor, value);
+}
+
+static bool get(struct kv_cursor *cursor, struct slice key, struct slice *value)
+{
+    struct kv_cursor other = *cursor;
+    return seek(&other, key, value) && compare(current_key(&other), key) == 0;
+}
+
 static bool close_cursor(struct kv_cursor *cursor, struct error *error)
 {
     (void)error;
@@ -101,17 +155,15 @@ static bool close_cursor(struct kv_cursor *cursor, struct error *error)
 
 void fake_kv_init(struct fake_kv *kv)
 {
-    *kv = (struct fake_kv){
-        .kv = {put, remove_key, commit, flush, open_cursor, seek, next, close_cursor}};
+    *kv = (struct fake_kv){.kv = {put, remove_key, remove_range, commit, flush, measure,
+                                  close_store, open_cursor, seek, next, seek_back, previous,
+                                  current_key, get, close_cursor}};
     vector_push(&kv->commits, 0);
 }
 
 static void go_back_to(struct fake_kv *kv, size_t length)
 {
-    for (; kv->history.count > length; kv->history.count--) {
-        slice_release(&vector_last(&kv->history).key);
-        slice_release(&vector_last(&kv->history).value);
-    }
+    drop_changes_from(kv, length);
     kv->sorted.count = kv->commits.count = 0;
     vector_push(&kv->commits, length);
     apply(kv, 0, length);

@@ -16,6 +16,7 @@ struct fake_kv {
     fake_pairs sorted;
     fake_pairs history;     /* Every change, in order. */
     VECTOR(size_t) commits; /* Its length at each commit since the last flush, and at that flush. */
+    bool fails_next_commit;
 };
 
 void fake_kv_init(struct fake_kv *kv);

@@ -120,10 +120,17 @@ static void retire(struct host *host)
     world_schedule(machine->actor.world, 0, leave_for_good, machine, machine->life);
 }
 
+static struct kv *open_tables(struct host *host, size_t memory, struct error *error)
+{
+    (void)memory, (void)error;
+    return &CONTAINER_OF(host, struct machine, host)->tables.kv;
+}
+
 static void fit_disk(struct machine *machine)
 {
     fake_disk_init(&machine->disk);
     fake_kv_init(&machine->index);
+    fake_kv_init(&machine->tables);
     machine->disk.capacity = DISK_BYTES;
     machine->disk.random.state = random_next(&machine->actor.world->random);
     machine->is_blank = true;
@@ -167,6 +174,7 @@ static bool boot(struct machine *machine, struct error *error)
     machine->host = (struct host){.disk = &machine->disk.disk,
                                   .index = &machine->index.kv,
                                   .submit = submit,
+                                  .open_tables = open_tables,
                                   .retire = retire,
                                   .note = note};
     if (!member_load_layout(machine->host.disk, &machine->actor.layout, error))
@@ -229,6 +237,8 @@ void machine_lose_index(struct machine *machine)
     machine->actor.world->milestones[SAW_INDEX_LOST]++;
     fake_kv_free(&machine->index);
     fake_kv_init(&machine->index);
+    fake_kv_free(&machine->tables);
+    fake_kv_init(&machine->tables);
 }
 
 /* Metadata has two copies, and a start mends the bad one. */
@@ -283,4 +293,5 @@ void machine_free(struct machine *machine)
     machine_stop(machine, STOP_CRASH);
     fake_disk_free(&machine->disk);
     fake_kv_free(&machine->index);
+    fake_kv_free(&machine->tables);
 }

@@ -21,7 +21,7 @@ struct machine {
     unsigned flips;
     struct node_options options;
     struct fake_disk disk;
-    struct fake_kv index;
+    struct fake_kv index, tables;
     uint64_t disk_latency, stuck_until;
 
     struct host host;

@@ -43,7 +43,7 @@ TEST(a_batch_gives_back_its_records_in_order)
     struct slice batch = batch_of(records, LENGTH(records));
     struct error error;
     assert_true(batch_is_intact(batch));
-    assert_true(batch_is_acceptable(batch, &error));
+    assert_true(batch_is_acceptable(batch, false, &error));
     assert_int_equal(batch_header(batch).sections, 4);
 
     const struct record *expected = records;
@@ -85,7 +85,7 @@ TEST(a_server_refuses_what_a_careful_client_would_not_send)
     for (size_t i = 0; i < LENGTH(bad); i++) {
         struct slice batch = batch_of(&bad[i], 1);
         assert_true(batch_is_intact(batch));
-        assert_false(batch_is_acceptable(batch, &error));
+        assert_false(batch_is_acceptable(batch, false, &error));
         slice_release(&batch);
     }
 
@@ -95,7 +95,7 @@ TEST(a_server_refuses_what_a_careful_client_would_not_send)
     builder.bytes.count--;
     struct slice batch = batch_finish(&builder, 1, 1);
     assert_true(batch_is_intact(batch));
-    assert_false(batch_is_acceptable(batch, &error));
+    assert_false(batch_is_acceptable(batch, false, &error));
     slice_release(&batch);
 }
 

@@ -1,0 +1,93 @@
+/* One partition's life on this server. */
+#include "base/memory.h"
+#include "consumers/partition/server.h"
+
+struct partition *partition_create(struct partition_server *server,
+                                   const struct partition_facts *facts)
+{
+    struct partition *partition = NEW(struct partition);
+    partition->server = server;
+    partition->table = server->tables[facts->table];
+    partition->facts = *facts;
+    partition->keys = key_range_of(facts->table, map_names(&server->network->layout->map, facts));
+    partition->names = (struct name_range){partition->keys.low + 1, partition->keys.high + 1};
+    partition->life = ++server->lives;
+    partition->role_since = server->network->clock.now;
+    reader_init(&partition->feed.reader, server->network);
+    return partition;
+}
+
+static bool can_start(const struct partition_server *server)
+{
+    return server->kv && !server->is_broken && server->tail_at;
+}
+
+void partition_advance(struct partition *partition)
+{
+    if (!partition->is_started && can_start(partition->server)) {
+        partition->is_started = true;
+        feed_start(partition);
+    }
+    if (!partition->is_started)
+        return;
+    applier_collect(partition);
+    tenure_advance(partition);
+    if (partition->tenure.state < TENURE_SERVING)
+        feed_advance(partition);
+    reads_advance(partition);
+    sweep_advance(partition);
+    applier_advance(partition);
+    survey_partition(partition);
+    calls_conclude_checked(partition);
+}
+
+void partition_start_over(struct partition *partition)
+{
+    partition->tenure.state = TENURE_LOST;
+    partition->server->layout_version = 0;
+    network_advance_again(partition->server->network);
+}
+
+void partition_note_coverage(const struct partition *partition)
+{
+    if (partition->position)
+        coverage_set(&partition->server->coverage, &partition->keys, partition->position + 1);
+}
+
+void partition_drop(struct partition *partition)
+{
+    partition_note_coverage(partition);
+    reader_stop(&partition->feed.reader);
+    reader_hang_up(&partition->feed.reader);
+    tenure_end(partition);
+    calls_hang_up(&partition->reads);
+    calls_hang_up(&partition->unchecked);
+    network_advance_again(partition->server->network);
+}
+
+bool partition_is_busy(struct partition *partition)
+{
+    struct errand *errands[4 + READ_JOBS] = {&partition->applier.errand,
+                                             &partition->tenure.decision.errand,
+                                             &partition->survey.errand, &partition->sweep.errand};
+    bool is_busy = false;
+    for (size_t i = 0; i < READ_JOBS; i++)
+        errands[4 + i] = &partition->read_jobs[i].errand;
+    for (size_t i = 0; i < LENGTH(errands); i++) {
+        errand_collect(errands[i]);
+        is_busy |= errands[i]->is_out;
+    }
+    return is_busy;
+}
+
+void partition_free(struct partition *partition)
+{
+    for (size_t i = 0; i < READ_JOBS; i++)
+        calls_hang_up(&partition->read_jobs[i].calls);
+    reader_free(&partition->feed.reader);
+    tenure_free(&partition->tenure);
+    applier_free(&partition->applier);
+    survey_free(&partition->survey);
+    vector_free(&partition->sweep.chunk);
+    free(partition);
+}

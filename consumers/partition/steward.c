@@ -1,0 +1,157 @@
+/* The store as a whole: opening it, saving the coverage, clearing ranges, flushing, and starting
+ * over after a failure. Commits survive in their order, so the coverage never claims too much. */
+#include "consumers/partition/server.h"
+
+#define COVERAGE_KEY slice_borrow("#", 1)
+#define SAVE_PERIOD SECOND
+#define FLUSH_PERIOD (60 * SECOND)
+#define REOPEN_AFTER (5 * SECOND)
+
+static struct steward *steward_of(struct errand *errand)
+{
+    return &errand->server->steward;
+}
+
+static bool run_open(struct errand *errand, struct kv *kv, struct error *error)
+{
+    struct steward *steward = steward_of(errand);
+    struct host *host = errand->server->host;
+    /* The rest is for calls, and for changes on their way. */
+    kv = steward->opened = host->open_tables(host, errand->server->options.memory / 4 * 3, error);
+    if (!kv)
+        return false;
+    struct store_view view = view_open(kv, NULL);
+    struct slice saved;
+    steward->coverage.count = 0;
+    if (view_get(&view, COVERAGE_KEY, &saved))
+        append_bytes(&steward->coverage, saved.data, saved.size);
+    return view_close(&view, error);
+}
+
+static bool run_close(struct errand *errand, struct kv *kv, struct error *error)
+{
+    (void)error;
+    kv = steward_of(errand)->opened;
+    steward_of(errand)->opened = NULL;
+    if (kv)
+        kv->close(kv);
+    return true;
+}
+
+static bool run_save(struct errand *errand, struct kv *kv, struct error *error)
+{
+    const struct steward *steward = steward_of(errand);
+    vector_each (range, &steward->clearing)
+        kv->remove_range(kv, bound_slice(range->low), bound_slice(range->high));
+    kv->put(kv, COVERAGE_KEY, slice_of(&steward->coverage));
+    return kv->commit(kv, error);
+}
+
+static bool run_flush(struct errand *errand, struct kv *kv, struct error *error)
+{
+    (void)errand;
+    return kv->flush(kv, error);
+}
+
+void steward_clear(struct partition_server *server, const struct key_range *range, uint64_t covers)
+{
+    if (coverage_highest(&server->coverage, range) != COVERS_NOTHING)
+        vector_push(&server->steward.to_clear, *range);
+    coverage_set(&server->coverage, range, covers);
+    server->steward.must_save = true;
+    network_advance_again(server->network);
+}
+
+/* Only by a map that the leader has vouched for: the one that a node starts with may be old. */
+static void clear_strays(struct partition_server *server)
+{
+    const struct partition_map *map = &server->network->layout->map;
+    server->steward.looks_for_strays = false;
+    vector_each (facts, &map->partitions) {
+        struct key_range range = key_range_of(facts->table, map_names(map, facts));
+        if (!partition_is_on(facts, server->network->self) &&
+            coverage_highest(&server->coverage, &range) != COVERS_NOTHING)
+            steward_clear(server, &range, COVERS_NOTHING);
+    }
+}
+
+static void save_if_due(struct partition_server *server)
+{
+    struct steward *steward = &server->steward;
+    if (!steward->must_save &&
+        !(steward->has_moved && clock_due(&server->network->clock, steward->due_at)))
+        return;
+    vector_each (partition, &server->partitions)
+        partition_note_coverage(*partition);
+    steward->coverage.count = steward->clearing.count = 0;
+    coverage_encode(&server->coverage, &steward->coverage);
+    vector_each (range, &steward->to_clear)
+        vector_push(&steward->clearing, *range);
+    steward->to_clear.count = 0;
+    steward->must_save = steward->has_moved = false;
+    steward->has_unflushed = true;
+    steward->due_at = server->network->clock.now + SAVE_PERIOD;
+    errand_start(&steward->errand, server, LANE_TABLE_WRITES, run_save);
+}
+
+/* It bounds what a restart reads again, when changes are too few to fill the store's memory. */
+static void flush_if_due(struct partition_server *server)
+{
+    struct steward *steward = &server->steward;
+    struct clock *clock = &server->network->clock;
+
+    if (steward->flusher.is_out || !steward->has_unflushed ||
+        !clock_due(clock, steward->flushed_at + FLUSH_PERIOD))
+        return;
+    steward->has_unflushed = false;
+    steward->flushed_at = clock->now;
+    errand_start(&steward->flusher, server, LANE_TABLE_READS, run_flush);
+}
+
+static void start_over(struct partition_server *server)
+{
+    struct steward *steward = &server->steward;
+    if (server->errands > 0 || server->layout_version == 0)
+        return;
+    server->kv = NULL;
+    server->is_broken = false;
+    coverage_free(&server->coverage);
+    steward->to_clear.count = 0;
+    steward->due_at = server->network->clock.now + REOPEN_AFTER;
+    errand_start(&steward->errand, server, LANE_TABLE_WRITES, run_close);
+}
+
+void steward_advance(struct partition_server *server)
+{
+    struct steward *steward = &server->steward;
+    struct clock *clock = &server->network->clock;
+    errand_collect(&steward->flusher);
+    if (errand_collect(&steward->errand) && steward->errand.run == run_open) {
+        server->kv = steward->opened;
+        coverage_decode(&server->coverage, slice_of(&steward->coverage));
+        steward->looks_for_strays = true;
+        steward->flushed_at = clock->now;
+    }
+    if (server->is_broken) {
+        start_over(server);
+    } else if (server->kv) {
+        if (steward->looks_for_strays && server->tail_at)
+            clear_strays(server);
+        if (!steward->errand.is_out)
+            save_if_due(server);
+        flush_if_due(server);
+    } else if (!steward->errand.is_out && clock_due(clock, steward->due_at)) {
+        errand_start(&steward->errand, server, LANE_TABLE_WRITES, run_open);
+    }
+}
+
+void steward_free(struct partition_server *server)
+{
+    struct steward *steward = &server->steward;
+    if (steward->opened)
+        steward->opened->close(steward->opened);
+    coverage_free(&server->coverage);
+    vector_free(&steward->to_clear);
+    vector_free(&steward->clearing);
+    vector_free(&steward->coverage);
+}

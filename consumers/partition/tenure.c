@@ -1,0 +1,211 @@
+/* An owner takes its partition's claim, reads the log up to the tail that the claim returns, and
+ * from then on is the only one to change it. It keeps deciding while earlier decisions are on their
+ * way into the log, and answers each when that is ordered. */
+#include "consumers/partition/server.h"
+
+/* A batch costs the log much the same whatever its size, so a small one waits for these to land. */
+enum { EAGER_FLIGHTS = 2, FLIGHTS_MAX = 8, COMMANDS_MAX = 512 };
+
+static void take_claim(struct partition *partition)
+{
+    struct tenure *tenure = &partition->tenure;
+    tenure->state = TENURE_TAKING;
+    tenure->take =
+        (struct question){*MESSAGE(MSG_PARTITION, .partition = {.action = PARTITION_TAKE,
+                                                                .id = partition->facts.id,
+                                                                .version = partition->facts.version,
+                                                                .owner = partition->facts.owner}),
+                          NEVER};
+    control_ask(&partition->server->control, &tenure->take);
+}
+
+static void on_taken(struct partition *partition)
+{
+    struct partition_server *server = partition->server;
+    struct tenure *tenure = &partition->tenure;
+    /* Our map is behind, and the new one will end this partition. */
+    if (tenure->take.error.code) {
+        partition_start_over(partition);
+        return;
+    }
+    tenure->state = TENURE_CATCHING_UP;
+    tenure->claim = partition_claim(partition->facts.id);
+    tenure->decision.overlay = overlay_create();
+    producer_init(&tenure->producer, server->network, NEVER, 0);
+    tenure->producer.claim = tenure->claim.text;
+    tenure->producer.claim_epoch = tenure->take.answer.epoch;
+    server->rounds_wanted = server_next_round(server);
+}
+
+static void serve_if_level(struct partition *partition)
+{
+    struct applier *applier = &partition->applier;
+    if (partition->position <= partition->tenure.take.answer.tail || applier->errand.is_out)
+        return;
+    reader_stop(&partition->feed.reader);
+    reader_hang_up(&partition->feed.reader);
+    partition->tenure.state = TENURE_SERVING;
+}
+
+static void land(struct partition *partition, struct flight *flight, uint64_t position)
+{
+    struct placed_section placed = {{position}};
+    for (struct slice rest = batch_sections(flight->batch); section_split(&rest, &placed.section);
+         placed.place.position += placed.section.records)
+        applier_add(partition, placed);
+    partition->applier.next.position = placed.place.position;
+    partition->applier.next.flight = flight->number;
+    vector_each (call, &flight->calls)
+        call_conclude(partition, *call);
+    vector_free(&flight->calls);
+    slice_release(&flight->batch);
+}
+
+/* Trying again would only meet the same, so its callers are told. A resent call's first copy may
+ * yet be taken, and a refusal may have rested on what failed. */
+static void report_full_disks(struct tenure *tenure)
+{
+    vector_each (flight, &tenure->flights) {
+        vector_each (call, &flight->calls) {
+            struct error error;
+            describe_outcome(&error, (*call)->message.is_resent ? ERROR_UNKNOWN : ERROR_FULL,
+                             &tenure->producer.failure);
+            call_refuse(*call, &error);
+            call_answer(*call);
+        }
+        flight->calls.count = 0;
+    }
+}
+
+static void take_outcomes(struct partition *partition)
+{
+    struct tenure *tenure = &partition->tenure;
+    outgoing_vector *finished = &tenure->producer.finished;
+    for (; finished->count > 0 && !finished->items[0].code; vector_shift(finished)) {
+        land(partition, &tenure->flights.items[0], finished->items[0].position);
+        vector_shift(&tenure->flights);
+    }
+    if (finished->count == 0)
+        return;
+    if (finished->items[0].code == ERROR_FULL)
+        report_full_disks(tenure);
+    partition_start_over(partition);
+}
+
+/* One that this node serves saves a hop. */
+static uint32_t nearest_shard(const struct network *network)
+{
+    const struct layout *layout = network->layout;
+    for (uint32_t shard = 0; shard < layout->shards.count; shard++)
+        if (layout_column(layout, shard, network->self) >= 0 && layout_is_writable(layout, shard))
+            return layout_shard(layout, shard)->number;
+    return NO_SHARD;
+}
+
+static void launch(struct partition *partition)
+{
+    struct tenure *tenure = &partition->tenure;
+    struct decision *decision = &tenure->decision;
+    bool has_changes = decision->batch.records > 0;
+    if (has_changes)
+        vector_push(&tenure->flights,
+                    (struct flight){++tenure->sent,
+                                    producer_append_batch(&tenure->producer,
+                                                          nearest_shard(partition->server->network),
+                                                          &decision->batch)});
+    for (; decision->decided > 0; decision->decided--, vector_shift(&decision->calls)) {
+        struct served_call *call = decision->calls.items[0];
+        /* A flight that is made after a call came, and is ordered, is a check of the claim too. */
+        if (has_changes)
+            call->round = 0;
+        if (tenure->flights.count > 0)
+            vector_push(&vector_last(&tenure->flights).calls, call);
+        else
+            call_conclude(partition, call);
+    }
+}
+
+static bool may_decide(const struct partition *partition)
+{
+    const struct tenure *tenure = &partition->tenure;
+    size_t waiting = tenure->commands.count + tenure->decision.calls.count;
+    return waiting > 0 && !tenure->decision.errand.is_out &&
+           tenure->flights.count < (waiting < COMMANDS_MAX / 2 ? EAGER_FLIGHTS : FLIGHTS_MAX) &&
+           partition->applier.next.bytes < 2 * partition->server->options.chunk_bytes;
+}
+
+static void decide(struct partition *partition)
+{
+    struct tenure *tenure = &partition->tenure;
+    struct decision *decision = &tenure->decision;
+    for (; tenure->commands.count > 0 && decision->calls.count < COMMANDS_MAX;
+         vector_shift(&tenure->commands))
+        call_take_turn(tenure->commands.items[0], &decision->calls);
+    decision->table = partition->table;
+    decision->flight = tenure->sent + 1;
+    decision->applied = partition->applied;
+    errand_start(&decision->errand, partition->server, LANE_TABLE_READS, decision_run);
+}
+
+/* With nothing of ours unapplied, the store has every change up to any tail that we have heard. */
+static void keep_position_fresh(struct partition *partition)
+{
+    if (partition->applied == partition->tenure.sent)
+        partition->applier.next.position =
+            MAX(partition->applier.next.position, partition->server->tail.tail + 1);
+}
+
+static void serve(struct partition *partition)
+{
+    struct tenure *tenure = &partition->tenure;
+    if (errand_collect(&tenure->decision.errand))
+        launch(partition);
+    if (partition->server->is_broken)
+        return;
+    producer_advance(&tenure->producer);
+    take_outcomes(partition);
+    if (tenure->state != TENURE_SERVING)
+        return;
+    if (may_decide(partition))
+        decide(partition);
+    keep_position_fresh(partition);
+}
+
+void tenure_advance(struct partition *partition)
+{
+    struct tenure *tenure = &partition->tenure;
+    if (tenure->state == TENURE_NONE && partition_is_ours(partition) &&
+        !partition_is_derived(partition))
+        take_claim(partition);
+    if (tenure->state == TENURE_TAKING && tenure->take.done)
+        on_taken(partition);
+    if (tenure->state == TENURE_CATCHING_UP)
+        serve_if_level(partition);
+    if (tenure->state == TENURE_SERVING)
+        serve(partition);
+}
+
+void tenure_end(struct partition *partition)
+{
+    struct tenure *tenure = &partition->tenure;
+    control_withdraw(&partition->server->control, &tenure->take);
+    if (tenure->producer.network)
+        producer_free(&tenure->producer);
+    calls_hang_up(&tenure->commands);
+    vector_each (flight, &tenure->flights) {
+        calls_hang_up(&flight->calls);
+        slice_release(&flight->batch);
+    }
+    vector_free(&tenure->flights);
+}
+
+void tenure_free(struct tenure *tenure)
+{
+    struct decision *decision = &tenure->decision;
+    calls_hang_up(&decision->calls);
+    if (decision->overlay)
+        overlay_destroy(decision->overlay);
+    vector_free(&decision->batch.bytes);
+    vector_free(&decision->notes);
+    vector_free(&decision->effects);
+}

@@ -1,0 +1,30 @@
+/* Finds the events of a store that match a query. */
+#pragma once
+
+#include "consumers/partition/table.h"
+#include "wire/events.h"
+
+/* The kinds of key that consumers/tables/event_store.h lists. */
+enum {
+    HEAD = 'h',
+    BY_NUMBER = 'e',
+    TAG_COUNT = 'c',
+    BY_TAG = 't',
+    BY_TYPE = 'y',
+    UPSTREAM = 'u',
+    SNAPSHOT = 's'
+};
+
+struct tag_count {
+    uint64_t events, last;
+};
+
+/* All zero for a store or a tag with no event. The page's `resume` is left 0. */
+struct event_page store_head(struct table_call *request);
+struct tag_count count_tag(struct table_call *request, const char *tag);
+
+/* The number of some event from `first` to `last` that matches, or 0. */
+uint64_t find_any_event(struct table_call *request, struct slice query, uint64_t first,
+                        uint64_t last);
+/* Answers with a page. */
+void search_events(struct table_call *request, struct event_search search);

@@ -26,24 +26,8 @@ mbedcrypto = cc.find_library('mbedcrypto')
 subdir('wire')
 
 # What a client needs. It starts no thread when loaded, and does not link RocksDB.
-client_sources = files(
-  'base/buffer.c', 'base/check.c', 'base/checksum.c', 'base/error.c', 'base/memory.c',
-  'base/sort.c', 'base/vector.c',
-  'wire/address.c', 'wire/batch.c', 'wire/events.c', 'wire/extents.c', 'wire/partition_map.c',
-  'wire/frame.c', 'wire/greeting.c', 'wire/layout.c',
-  'wire/layout_message.c', 'wire/link.c', 'wire/message.cc', 'wire/names.c', 'wire/network.c',
-  'runtime/poller.c', 'runtime/system.c', 'runtime/tcp.c',
-  'client/admin.c', 'client/append.c', 'client/census.c', 'client/claims.c', 'client/client.c',
-  'client/consumer.c', 'client/control.c', 'client/engine.c',
-  'client/membership.c', 'client/producer.c',
-  'client/read.c', 'client/reader_merge.c', 'client/reader_streams.c', 'client/routing.c',
-  'client/socket_loop.c', 'client/subscription.c',
-  'client/archive.c', 'client/snapshots.c', 'client/topics.c',
-  'client/consume.c', 'client/file_get.c', 'client/file_list.c', 'client/file_put.c',
-  'client/file_sweep.c', 'client/files.c',
-  'client/caller.c', 'client/client_calls.c', 'client/event_append.c', 'client/event_calls.c',
-  'client/event_read.c', 'client/partitions.c', 'client/tag_find.c', 'client/tag_walk.c',
-)
+# The Python package is built from the same list.
+client_sources = files(import('fs').read('client/sources.txt').split())
 
 # The server roles. They do no I/O of their own, so the simulator links them too.
 role_sources = files(

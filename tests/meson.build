@@ -5,6 +5,7 @@ simulate = executable('simulate',
   'sim/inspector.c', 'sim/machine.c', 'sim/main.c',
   'sim/operating_user.c', 'sim/oracle.c', 'sim/reading_user.c', 'sim/scenario.c', 'sim/wires.c',
   'sim/world.c', 'sim/writing_user.c',
+  'sim/chronicle.c', 'sim/event_user.c', 'sim/table_scenario.c', 'sim/tagging_user.c',
   link_with: fakes, dependencies: internals)
 seeds = get_option('b_sanitize') == 'none' ? '1000' : '200'
 # Meson has malloc fill what it hands out, which is slow on pages that are new each time.

@@ -2,6 +2,8 @@
 
 #include "reconfig/placement.h"
 
+#define RECOVERY_TIME_MAX (60 * SECOND)
+
 static uint32_t add_node(struct layout *layout, const char *domain, uint32_t roles)
 {
     char *address = format_string("%zu", layout->nodes.count);
@@ -82,6 +84,7 @@ static struct node_options make_options(const struct cluster *cluster)
                                                .scrub_period = cluster->scrub_period,
                                                .settle_time = cluster->archive.delay};
     options.archive = cluster->archive;
+    options.partitions = cluster->partitions;
     return options;
 }
 
@@ -96,6 +99,29 @@ struct machine *cluster_add_machine(struct cluster *cluster)
     return machine;
 }
 
+/* Checkpoints are records too, which only the partition layer's own scenario expects. */
+static void choose_partitioning(struct cluster *cluster)
+{
+    struct world *world = cluster->world;
+    struct partition_options *options = &cluster->partitions;
+    *options = (struct partition_options){.memory = MIB,
+                                          .chunk_bytes = 4 * KIB,
+                                          .checkpoint_bytes = 1024 * MIB,
+                                          .checkpoint_rate = MIB,
+                                          .split_bytes = 1024 * MIB,
+                                          .split_load = 1000,
+                                          .merge_delay = NEVER,
+                                          .sweep_delay = SECOND};
+    if (!cluster->makes_checkpoints)
+        return;
+    options->memory = 64 * KIB << world_below(world, 8);
+    options->chunk_bytes = 256 << world_below(world, 7);
+    options->checkpoint_bytes = KIB << world_below(world, 7);
+    options->split_bytes = 16 * KIB << world_below(world, 6);
+    options->split_load = 10 << world_below(world, 5);
+    options->merge_delay = 2 * SECOND << world_below(world, 5);
+}
+
 void cluster_found(struct cluster *cluster, struct world *world, bool scrubs)
 {
     cluster->world = world;
@@ -105,6 +131,7 @@ void cluster_found(struct cluster *cluster, struct world *world, bool scrubs)
                                                 .extent_age = SECOND << world_below(world, 6),
                                                 .delay = 50 * MILLISECOND << world_below(world, 6),
                                                 .is_on_demand = world_one_in(world, 2)};
+    choose_partitioning(cluster);
     make_layout(world);
     for (uint32_t id = 0; id < world->genesis.nodes.count; id++)
         machine_format(cluster_add_machine(cluster), &world->genesis, id);
@@ -120,6 +147,61 @@ struct machine *cluster_leader(struct cluster *cluster)
             return machine;
     }
     return NULL;
+}
+
+static bool layout_is_at_rest(const struct layout *layout)
+{
+    vector_each (node, &layout->nodes) {
+        const struct node_facts *facts = &node->facts;
+        if (facts->standing != NODE_REMOVED &&
+            (facts->standing != NODE_ACTIVE || facts->health != HEALTH_UP ||
+             facts->votes != ((facts->roles & ROLE_ORDERING) != 0)))
+            return false;
+    }
+    vector_each (shard, &layout->shards)
+        if (shard->state == SHARD_CLOSED &&
+            (shard->joiner != NO_NODE || shard->whole + 1 != 1U << layout->copies))
+            return false;
+    return true;
+}
+
+bool cluster_is_mended(struct cluster *cluster)
+{
+    for (size_t i = 0; i < cluster->count; i++)
+        if (!machine_is_sound(&cluster->machines[i]))
+            return false;
+    const struct machine *leader = cluster_leader(cluster);
+    return leader && layout_is_at_rest(&leader->actor.layout);
+}
+
+/* A client that knows of no node which is left would be given a new URL. */
+static void redirect_strays(struct cluster *cluster)
+{
+    const struct machine *leader = cluster_leader(cluster);
+    vector_each (item, &cluster->world->actors) {
+        struct actor *actor = *item;
+        bool is_stray =
+            leader && actor->network && actor->layout.version < leader->actor.layout.version;
+        for (uint32_t id = 0; is_stray && id < actor->layout.nodes.count; id++)
+            is_stray = id == actor->network->self ||
+                       layout_node(&leader->actor.layout, id)->standing >= NODE_LOST;
+        if (is_stray) {
+            actor_enter(actor);
+            network_learn_layout(actor->network, &leader->actor.layout);
+            actor_leave(actor);
+        }
+    }
+}
+
+void cluster_await(struct cluster *cluster, bool (*condition)(void *context), void *context,
+                   const char *what)
+{
+    struct world *world = cluster->world;
+    for (uint64_t deadline = world->now + RECOVERY_TIME_MAX; !condition(context);
+         world_run_for(world, 50 * MILLISECOND)) {
+        REQUIRE(world, world->now < deadline, "%s never ended", what);
+        redirect_strays(cluster);
+    }
 }
 
 void cluster_free(struct cluster *cluster)

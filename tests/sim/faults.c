@@ -188,3 +188,18 @@ void faults_stop(struct faults *faults)
         machine_start(machine);
     }
 }
+
+uint32_t faults_devastate(struct cluster *cluster)
+{
+    struct world *world = cluster->world;
+    faults_black_out(cluster);
+    for (size_t i = 0; i < cluster->count; i++)
+        cluster->machines[i].life++; /* Cancels the restarts that are still to come. */
+    uint32_t lost = 0;
+    for (uint32_t i = 0; i < world->genesis.failures; i++)
+        lost |= 1U << world_below(world, cluster->count);
+    for (size_t i = 0; i < cluster->count; i++)
+        if (!(lost & 1U << i))
+            machine_start(&cluster->machines[i]);
+    return lost;
+}

@@ -44,3 +44,5 @@ void faults_stop(struct faults *faults);
 /* Cuts a machine, or one link of it, in one direction or both. */
 void faults_partition(struct cluster *cluster, const struct machine *victim, uint64_t duration);
 void faults_black_out(struct cluster *cluster);
+/* The same, and then starts all but f of the machines. Returns a bit for each of those. */
+uint32_t faults_devastate(struct cluster *cluster);

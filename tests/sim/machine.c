@@ -89,6 +89,12 @@ static const struct {
     {"nearly full", SAW_DISK_FULL},
     {"has room again", SAW_ROOM_AGAIN},
     {"this node has restarted", SAW_TASK_FORSAKEN},
+    {"splitting the table", SAW_OWN_SPLIT},
+    {"merging the table", SAW_OWN_MERGE},
+    {"is to own", SAW_NEW_OWNER},
+    {"wrote a partition's checkpoint", SAW_CHECKPOINT},
+    {"restoring a partition", SAW_RESTORE},
+    {"putting its partitions aside", SAW_STORE_FAILED},
 };
 
 __attribute__((format(printf, 2, 3))) static void note(struct host *host, const char *format, ...)

@@ -92,7 +92,27 @@
     X(RESOLVED)                                                                                    \
     X(RELAYED)                                                                                     \
     X(FETCHED)                                                                                     \
-    X(FILE_RELEASED)
+    X(FILE_RELEASED)                                                                               \
+    /* The partition layer, whose scenario is held to these alone */                               \
+    X(CALL_RESENT)                                                                                 \
+    X(CONDITION_FAILED)                                                                            \
+    X(CALL_UNKNOWN)                                                                                \
+    X(CALL_FULL)                                                                                   \
+    X(KEY_REPEATED)                                                                                \
+    X(PAGE_CUT_SHORT)                                                                              \
+    X(TAG_FOUND)                                                                                   \
+    X(TAG_SWEPT)                                                                                   \
+    X(SPLIT)                                                                                       \
+    X(MERGE)                                                                                       \
+    X(MOVE)                                                                                        \
+    X(OWN_SPLIT)                                                                                   \
+    X(OWN_MERGE)                                                                                   \
+    X(NEW_OWNER)                                                                                   \
+    X(CHECKPOINT)                                                                                  \
+    X(RESTORE)                                                                                     \
+    X(STORE_FAILED)
 
 #define MILESTONE_ENUMERATOR(name) SAW_##name,
 enum milestone { MILESTONES(MILESTONE_ENUMERATOR) MILESTONE_COUNT };
+
+enum { FIRST_OF_TABLES = SAW_CALL_RESENT };

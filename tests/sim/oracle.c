@@ -177,7 +177,7 @@ void oracle_on_skip(struct oracle *oracle, struct skip skip)
         vector_push(&oracle->skips, skip);
 }
 
-void oracle_on_takeover(struct oracle *oracle, struct tenure tenure)
+void oracle_on_takeover(struct oracle *oracle, struct takeover tenure)
 {
     vector_each (other, &oracle->tenures)
         REQUIRE(oracle->world, other->expected != tenure.expected,

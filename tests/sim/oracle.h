@@ -46,7 +46,7 @@ struct topic_range {
 };
 
 /* A takeover of the one claim. */
-struct tenure {
+struct takeover {
     uint64_t expected, epoch, tail;
 };
 
@@ -66,7 +66,7 @@ struct oracle {
     VECTOR(struct topic_range) drops;            /* The last may yet be refused. */
     struct limits limits[TOPIC_COUNT];           /* The one rule that each has ever had. */
     uint64_t version, archive_version, archived; /* Of the newest catalogue. */
-    VECTOR(struct tenure) tenures;
+    VECTOR(struct takeover) tenures;
     struct consumer_history consumer;
     bool appends_may_fail, disks_may_fill, clocks_are_checked;
 };
@@ -84,7 +84,7 @@ void oracle_on_outcome(void *context, cutlog_status status, uint64_t position);
 void oracle_on_record(struct oracle *oracle, const cutlog_record *record, const cutlog_query *query,
                       const struct trim_points *known);
 void oracle_on_skip(struct oracle *oracle, struct skip skip);
-void oracle_on_takeover(struct oracle *oracle, struct tenure tenure);
+void oracle_on_takeover(struct oracle *oracle, struct takeover tenure);
 
 uint64_t trim_point_for(const struct trim_points *points, size_t topic);
 

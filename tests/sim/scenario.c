@@ -12,7 +12,6 @@
 #include "tests/sim/users.h"
 #include "tests/sim/wires.h"
 
-#define RECOVERY_TIME_MAX (60 * SECOND)
 enum { WRITERS = 4, READERS = 3, MEMBERS = 2 };
 
 struct scenario {
@@ -27,93 +26,49 @@ struct scenario {
     struct operating_user admin;
 };
 
-static bool appends_are_settled(struct scenario *scenario)
+static bool appends_are_settled(void *context)
 {
+    struct scenario *scenario = context;
     for (size_t i = 0; i < WRITERS; i++)
         if (scenario->writers[i].appends_left > 0 || scenario->writers[i].is_claiming)
             return false;
     return scenario->oracle.unsettled == 0;
 }
 
-static bool reads_are_over(struct scenario *scenario)
+static bool reads_are_over(void *context)
 {
+    struct scenario *scenario = context;
     for (size_t i = 0; i < READERS; i++)
         if (scenario->readers[i].doing != RESTING)
             return false;
     return true;
 }
 
-static bool curator_is_done(struct scenario *scenario)
+static bool curator_is_done(void *context)
 {
+    struct scenario *scenario = context;
     return scenario->curator.is_done;
 }
 
-static bool consumer_has_caught_up(struct scenario *scenario)
+static bool consumer_has_caught_up(void *context)
 {
+    struct scenario *scenario = context;
     return !scenario->members[0].actor.network ||
            scenario->oracle.consumer.committed > scenario->oracle.acknowledged;
 }
 
-static bool layout_is_at_rest(const struct layout *layout)
+static bool repairs_are_done(void *context)
 {
-    vector_each (node, &layout->nodes) {
-        const struct node_facts *facts = &node->facts;
-        if (facts->standing != NODE_REMOVED &&
-            (facts->standing != NODE_ACTIVE || facts->health != HEALTH_UP ||
-             facts->votes != ((facts->roles & ROLE_ORDERING) != 0)))
-            return false;
-    }
-    vector_each (shard, &layout->shards)
-        if (shard->state == SHARD_CLOSED &&
-            (shard->joiner != NO_NODE || shard->whole + 1 != 1U << layout->copies))
-            return false;
-    return true;
+    struct scenario *scenario = context;
+    return cluster_is_mended(&scenario->cluster) &&
+           archive_is_at_rest(&scenario->oracle, cluster_leader(&scenario->cluster)) &&
+           !operating_user_is_busy(&scenario->admin);
 }
 
-static bool repairs_are_done(struct scenario *scenario)
+static bool audit_is_over(void *context)
 {
-    struct cluster *cluster = &scenario->cluster;
-    for (size_t i = 0; i < cluster->count; i++)
-        if (!machine_is_sound(&cluster->machines[i]))
-            return false;
-    const struct machine *leader = cluster_leader(cluster);
-    return leader && layout_is_at_rest(&leader->actor.layout) &&
-           archive_is_at_rest(&scenario->oracle, leader) &&
-           !(scenario->admin.is_asking && scenario->admin.question.message.type == MSG_CHANGE);
-}
-
-static bool audit_is_over(struct scenario *scenario)
-{
+    struct scenario *scenario = context;
     return scenario->auditor.is_retired;
-}
-
-/* A client that knows of no node which is left would be given a new URL. */
-static void redirect_strays(struct scenario *scenario)
-{
-    const struct machine *leader = cluster_leader(&scenario->cluster);
-    vector_each (item, &scenario->world.actors) {
-        struct actor *actor = *item;
-        bool is_stray =
-            leader && actor->network && actor->layout.version < leader->actor.layout.version;
-        for (uint32_t id = 0; is_stray && id < actor->layout.nodes.count; id++)
-            is_stray = id == actor->network->self ||
-                       layout_node(&leader->actor.layout, id)->standing >= NODE_LOST;
-        if (is_stray) {
-            actor_enter(actor);
-            network_learn_layout(actor->network, &leader->actor.layout);
-            actor_leave(actor);
-        }
-    }
-}
-
-static void await(struct scenario *scenario, bool (*condition)(struct scenario *), const char *what)
-{
-    struct world *world = &scenario->world;
-    for (uint64_t deadline = world->now + RECOVERY_TIME_MAX; !condition(scenario);
-         world_run_for(world, 50 * MILLISECOND)) {
-        REQUIRE(world, world->now < deadline, "%s never ended", what);
-        redirect_strays(scenario);
-    }
 }
 
 static void set_up(struct scenario *scenario)
@@ -169,7 +124,7 @@ static void append_more(struct scenario *scenario, const char *what)
         scenario->writers[i].producer.timeout = NEVER;
         writing_user_go(&scenario->writers[i], 10, 10 * MILLISECOND);
     }
-    await(scenario, appends_are_settled, what);
+    cluster_await(&scenario->cluster, appends_are_settled, scenario, what);
 }
 
 static void recover(struct scenario *scenario)
@@ -177,16 +132,18 @@ static void recover(struct scenario *scenario)
     faults_stop(&scenario->faults);
     for (size_t i = 0; i < READERS; i++)
         scenario->readers[i].is_retired = true;
-    await(scenario, appends_are_settled, "with no faults, the appends");
-    await(scenario, reads_are_over, "with no faults, the reads");
+    cluster_await(&scenario->cluster, appends_are_settled, scenario, "with no faults, the appends");
+    cluster_await(&scenario->cluster, reads_are_over, scenario, "with no faults, the reads");
     curating_user_retire(&scenario->curator);
-    await(scenario, curator_is_done, "with no faults, the curator's work");
-    await(scenario, consumer_has_caught_up, "with no faults, the consumer's lag");
+    cluster_await(&scenario->cluster, curator_is_done, scenario,
+                  "with no faults, the curator's work");
+    cluster_await(&scenario->cluster, consumer_has_caught_up, scenario,
+                  "with no faults, the consumer's lag");
     for (size_t i = 0; i < MEMBERS; i++)
         consuming_user_free(&scenario->members[i]);
     /* Until a silent connection is given up, an append sent into it can still end as unknown. */
     world_run_for(&scenario->world, 8 * SECOND);
-    await(scenario, repairs_are_done, "with no faults, the repairs");
+    cluster_await(&scenario->cluster, repairs_are_done, scenario, "with no faults, the repairs");
     scenario->oracle.appends_may_fail = scenario->oracle.disks_may_fill = false;
     append_more(scenario, "with no faults, the last appends");
 }
@@ -255,23 +212,14 @@ static void fail_over_promptly(struct scenario *scenario)
 static void audit_after_disaster(struct scenario *scenario)
 {
     struct world *world = &scenario->world;
-    struct cluster *cluster = &scenario->cluster;
-    faults_black_out(cluster);
-    for (size_t i = 0; i < cluster->count; i++)
-        cluster->machines[i].life++; /* Cancels the restarts that are still to come. */
-    uint32_t lost = 0;
-    for (uint32_t i = 0; i < world->genesis.failures; i++)
-        lost |= 1U << world_below(world, cluster->count);
-    for (size_t i = 0; i < cluster->count; i++)
-        if (!(lost & 1U << i))
-            machine_start(&cluster->machines[i]);
+    faults_devastate(&scenario->cluster);
 
     layout_copy(&world->genesis, &scenario->admin.actor.layout);
     operating_user_free(&scenario->admin);
     reading_user_init(&scenario->auditor, &scenario->oracle, false, true);
-    await(scenario, audit_is_over, "the read of the whole log");
+    cluster_await(&scenario->cluster, audit_is_over, scenario, "the read of the whole log");
     curating_user_retire(&scenario->curator);
-    await(scenario, curator_is_done, "the last read of the snapshot");
+    cluster_await(&scenario->cluster, curator_is_done, scenario, "the last read of the snapshot");
     oracle_check_history(&scenario->oracle, scenario->auditor.plan.end - 1);
 }
 

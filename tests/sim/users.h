@@ -118,4 +118,10 @@ struct operating_user {
 
 /* It makes changes that nothing calls for during `whims_for`, and after that only needful ones. */
 void operating_user_init(struct operating_user *user, struct cluster *cluster, uint64_t whims_for);
+
+static inline bool operating_user_is_busy(const struct operating_user *user)
+{
+    return user->is_asking && user->question.message.type == MSG_CHANGE;
+}
+
 void operating_user_free(struct operating_user *user);

@@ -5,7 +5,7 @@
 
 #include "tests/sim/wires.h"
 
-static bool is_earlier(const struct event *a, const struct event *b)
+static bool is_earlier(const struct happening *a, const struct happening *b)
 {
     return a->at != b->at ? a->at < b->at : a->order < b->order;
 }
@@ -13,20 +13,20 @@ static bool is_earlier(const struct event *a, const struct event *b)
 void world_schedule(struct world *world, uint64_t delay,
                     void (*happen)(void *subject, uint64_t detail), void *subject, uint64_t detail)
 {
-    struct event event = {world->now + delay, world->event_count++, happen, subject, detail};
+    struct happening event = {world->now + delay, world->event_count++, happen, subject, detail};
     vector_push(&world->events, event);
-    struct event *heap = world->events.items;
+    struct happening *heap = world->events.items;
     size_t at = world->events.count - 1;
     for (; at > 0 && is_earlier(&event, &heap[(at - 1) / 2]); at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
     heap[at] = event;
 }
 
-static struct event take_earliest(struct world *world)
+static struct happening take_earliest(struct world *world)
 {
-    struct event *heap = world->events.items;
+    struct happening *heap = world->events.items;
     size_t count = --world->events.count, at = 0;
-    struct event earliest = heap[0], last = heap[count];
+    struct happening earliest = heap[0], last = heap[count];
     for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
         child += child + 1 < count && is_earlier(&heap[child + 1], &heap[child]);
         if (!is_earlier(&heap[child], &last))
@@ -41,7 +41,7 @@ void world_run_for(struct world *world, uint64_t duration)
 {
     uint64_t end = world->now + duration;
     while (world->events.count > 0 && world->events.items[0].at <= end) {
-        struct event event = take_earliest(world);
+        struct happening event = take_earliest(world);
         world->now = event.at;
         event.happen(event.subject, event.detail);
     }

@@ -9,7 +9,7 @@
 #define WALL_AT_START (1900000000 * (int64_t)SECOND)
 enum { ACTORS_MAX = 40 };
 
-struct event {
+struct happening {
     uint64_t at, order;
     void (*happen)(void *subject, uint64_t detail);
     void *subject;
@@ -39,7 +39,7 @@ struct world {
     uint64_t now;
     struct random random;
     bool traces;
-    VECTOR(struct event) events; /* A binary heap. */
+    VECTOR(struct happening) events; /* A binary heap. */
     uint64_t event_count;
     uint32_t digest; /* Of every byte that crossed the network, and when. */
     uint64_t milestones[MILESTONE_COUNT];

@@ -31,8 +31,8 @@ static void on_claim_answer(struct writing_user *user)
     user->oracle->world->milestones[question.error.code ? SAW_CLAIM_LOST : SAW_CLAIM]++;
     if (question.error.code)
         return;
-    oracle_on_takeover(user->oracle, (struct tenure){user->change.expected, question.answer.epoch,
-                                                     question.answer.tail});
+    oracle_on_takeover(user->oracle, (struct takeover){user->change.expected, question.answer.epoch,
+                                                       question.answer.tail});
     user->producer.claim_epoch = question.answer.epoch;
     user->has_lost_claim = false;
 }

@@ -81,6 +81,8 @@ program_sources = files(
   'cli/status.c', 'cli/supervisor.c', 'cli/topic.c', 'cli/topic_change.c', 'cli/trim.c',
   'cli/units.c',
   'cli/file.c', 'cli/replacement.c',
+  'cli/event_json.c', 'cli/events_append.c', 'cli/events_read.c', 'cli/events_state.c',
+  'cli/input.c', 'cli/json_text.c', 'cli/partition.c',
   'cli/bench/append.c', 'cli/bench/append_load.c', 'cli/bench/cuts.c', 'cli/bench/cuts_output.c',
   'cli/bench/cuts_run.c', 'cli/bench/cuts_tree.c', 'cli/bench/emulator.c', 'cli/bench/enrolment.c',
   'cli/bench/failover.c', 'cli/bench/histogram.c', 'cli/bench/ledger.c', 'cli/bench/plot.c',

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "cli/config.h"
@@ -53,6 +55,11 @@ bool refuse(const char *format, ...)
 bool succeeded(cutlog_status status)
 {
     return status == CUTLOG_OK || refuse("%s", cutlog_error());
+}
+
+int exit_status_of(cutlog_status status)
+{
+    return succeeded(status) ? EXIT_DONE : status == CUTLOG_CONFLICT ? EXIT_CONDITION : EXIT_FAILED;
 }
 
 uint64_t duration_option(const char *name, uint64_t highest)
@@ -172,6 +179,13 @@ enum policy policy_option(void)
     return policy;
 }
 
+const char *sole_option(const char *name, const char *earlier)
+{
+    if (earlier)
+        usage_error("--%s may be given only once", name);
+    return optarg;
+}
+
 char *address_argument(const char *text)
 {
     struct error error;
@@ -209,9 +223,20 @@ void print_json(json_t *value)
     json_decref(value);
 }
 
+bool flush_output(void)
+{
+    return fflush(stdout) == 0 && !ferror(stdout);
+}
+
+bool output_is_open(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, 0) <= 0;
+}
+
 int finish_output(int status)
 {
-    if (fflush(stdout) != 0 || ferror(stdout))
+    if (!flush_output())
         return failure("cannot write the output: %s", strerror(errno));
     return status;
 }

@@ -9,7 +9,7 @@
 #include "client/cutlog.h"
 #include "wire/layout.h"
 
-enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_CONDITION };
 
 struct command {
     const char *name;
@@ -30,6 +30,10 @@ extern const struct command dev_command, init_command, serve_command, append_com
 
 extern const struct command file_put_command, file_get_command, file_list_command,
     file_delete_command;
+
+extern const struct command events_append_command, events_read_command, events_head_command,
+    events_upstream_command, events_save_command, events_load_command, partition_list_command,
+    partition_split_command, partition_merge_command, partition_move_command;
 
 /* The one that is running. */
 extern const struct command *current_command;
@@ -76,6 +80,8 @@ uint64_t duration_option(const char *name, uint64_t highest);
 /* In nanoseconds. */
 uint64_t seconds_option(const char *name, bool may_be_zero);
 enum policy policy_option(void);
+/* For one that would silently replace its `earlier` value, if that is not NULL. */
+const char *sole_option(const char *name, const char *earlier);
 /* One that a node may listen on. To be freed. */
 char *address_argument(const char *text);
 
@@ -96,11 +102,22 @@ __attribute__((format(printf, 1, 2))) bool refuse(const char *format, ...);
 /* Prints the library's error, if the call has one. */
 bool succeeded(cutlog_status status);
 
+/* The same for a call whose CUTLOG_CONFLICT means that a condition did not hold. */
+int exit_status_of(cutlog_status status);
+
 /* NULL, after printing why, if there is no cluster. */
 cutlog *open_client(const struct client_flags *flags);
 
 /* Prints it on one line, and frees it. */
 void print_json(json_t *value);
+
+/* False once a write has failed. */
+bool flush_output(void);
+
+/* A quiet log gives no write by which to learn that the pipe's reader has gone. So a follower asks
+ * this often. */
+enum { CHECK_OUTPUT_MS = 250 };
+bool output_is_open(void);
 
 /* Flushes standard output. Returns `status`, unless the output could not be written. */
 int finish_output(int status);

@@ -169,3 +169,29 @@ void print_archive_line(const cutlog_archive_state *archive)
         printf("; %" PRIu64 " short of pieces", archive->degraded);
     putchar('\n');
 }
+
+void print_partitions_line(const struct layout *layout)
+{
+    unsigned counts[TABLE_COUNT] = {0}, moving = 0, unserved = 0;
+    if (layout->map.partitions.count == 0)
+        return;
+    vector_each (facts, &layout->map.partitions) {
+        counts[facts->table]++;
+        moving += facts->target != NO_NODE;
+        unserved +=
+            facts->owner == NO_NODE || layout_node(layout, facts->owner)->health == HEALTH_DOWN;
+    }
+    const char *before = "tables  ";
+    for (uint32_t table = 0; table < TABLE_COUNT; table++) {
+        if (counts[table] == 0)
+            continue;
+        printf("%s%s in %u partition%s", before, table_facts[table].name, counts[table],
+               counts[table] == 1 ? "" : "s");
+        before = ", ";
+    }
+    if (moving)
+        printf("; %u moving", moving);
+    if (unserved)
+        printf("; %u with no owner up", unserved);
+    putchar('\n');
+}

@@ -1,4 +1,5 @@
-/* Shards, consumers, holds and the archive, as `cutlog status` and their own commands show them. */
+/* Shards, consumers, holds, partitions and the archive, as `cutlog status` and their own commands
+ * show them. */
 #pragma once
 
 #include "cli/command.h"
@@ -23,6 +24,9 @@ void print_bookmark_table(const cutlog_bookmark *bookmarks, size_t count, uint64
 
 json_t *archive_as_json(const cutlog_archive_state *archive);
 void print_archive_line(const cutlog_archive_state *archive);
+
+/* Prints nothing if there are none. */
+void print_partitions_line(const struct layout *layout);
 
 /* The numbers of a shard's servers, as "0,1,2". */
 struct server_list {

@@ -12,6 +12,12 @@ static const struct command *const commands[] = {
     &append_command,
     &read_command,
     &trim_command,
+    &events_append_command,
+    &events_read_command,
+    &events_head_command,
+    &events_upstream_command,
+    &events_save_command,
+    &events_load_command,
     &file_put_command,
     &file_get_command,
     &file_list_command,
@@ -25,6 +31,10 @@ static const struct command *const commands[] = {
     &topic_delete_command,
     &topic_drop_command,
     &extent_list_command,
+    &partition_list_command,
+    &partition_split_command,
+    &partition_merge_command,
+    &partition_move_command,
     &node_add_command,
     &node_replace_command,
     &node_drain_command,
@@ -69,13 +79,13 @@ static void print_help(FILE *out)
           "Usage: cutlog COMMAND [OPTION]...\n\nCommands:\n",
           out);
     list_commands(out, NULL);
-    fputs(
-        "\nExamples:\n"
-        "  cutlog dev &\n"
-        "  echo hello | cutlog append greetings\n"
-        "  cutlog read greetings\n\n"
-        "`cutlog COMMAND --help` has the options. Exit status: 0 done, 1 failed, 2 wrong usage.\n",
-        out);
+    fputs("\nExamples:\n"
+          "  cutlog dev &\n"
+          "  echo hello | cutlog append greetings\n"
+          "  cutlog read greetings\n\n"
+          "`cutlog COMMAND --help` has the options.\n"
+          "Exit status: 0 done, 1 failed, 2 wrong usage, 3 a condition did not hold.\n",
+          out);
 }
 
 /* How many of the words name this command: none, one, or two as in "bench append". */

@@ -44,24 +44,27 @@ static bool count_pieces(const struct cluster *cluster, uint32_t node, size_t *p
 }
 
 struct duties {
-    char text[160];
+    char text[192];
 };
 
 static struct duties duties_of(const struct cluster *cluster, uint32_t node, size_t pieces)
 {
     const struct layout *layout = &cluster->layout;
-    unsigned open = 0, closed = 0, down = 0;
+    unsigned open = 0, closed = 0, partitions = 0, down = 0;
     for (uint32_t shard = 0; shard < layout->shards.count; shard++)
         if (layout_column(layout, shard, node) >= 0)
             ++*(layout_shard(layout, shard)->state == SHARD_OPEN ? &open : &closed);
+    vector_each (facts, &layout->map.partitions)
+        partitions += partition_is_on(facts, node);
     vector_each (other, &layout->nodes)
         down += other->facts.standing == NODE_ACTIVE && other->facts.health == HEALTH_DOWN;
     struct duties duties;
-    snprintf(duties.text, sizeof duties.text,
-             "node %u still has %u open and %u closed shards, %zu extent piece%s%s%s",
-             facts_of(cluster, node)->number, open, closed, pieces, pieces == 1 ? "" : "s",
-             facts_of(cluster, node)->votes ? ", and a vote" : "",
-             down ? ", while another node is down" : "");
+    snprintf(
+        duties.text, sizeof duties.text,
+        "node %u still has %u open and %u closed shards, %u partition%s, %zu extent piece%s%s%s",
+        facts_of(cluster, node)->number, open, closed, partitions, partitions == 1 ? "" : "s",
+        pieces, pieces == 1 ? "" : "s", facts_of(cluster, node)->votes ? ", and a vote" : "",
+        down ? ", while another node is down" : "");
     return duties;
 }
 
@@ -193,11 +196,11 @@ static int run_demote(int argc, char **argv)
 
 #define JSON_HELP "  --json               Print id and state\n"
 #define DRAIN_HELP                                                                                 \
-    JSON_HELP URL_HELP "  --timeout DURATION   Stop waiting if no shard or piece of an extent "    \
+    JSON_HELP URL_HELP "  --timeout DURATION   Stop waiting if no shard, partition or piece "      \
                        "has moved for this long\n"
 
 const struct command node_drain_command = {
-    "node drain", "Move a node's shards, copies, extents and vote to others",
+    "node drain", "Move a node's shards, copies, extents, partitions and vote to others",
     "Usage: cutlog node drain N [OPTION]...\n"
     "\n"
     "Waits until nothing needs the node. The cluster goes on with the drain if this command is\n"

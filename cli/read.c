@@ -1,26 +1,26 @@
 /* A consumer commits only what has been flushed, so a crash may repeat records but never skips. */
 #include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
 #include "base/macros.h"
 #include "cli/command.h"
 #include "cli/record_json.h"
 #include "cli/units.h"
 #include "runtime/system.h"
+#include "wire/names.h"
 
 #define COMMIT_PERIOD SECOND
 
-enum { GAPS_NAMED_MAX = 5, CHECK_OUTPUT_MS = 250 };
+enum { GAPS_NAMED_MAX = 5 };
 
 struct request {
     struct client_flags flags;
     struct tag_list tags;
     cutlog_query query;
     uint64_t limit;
+    bool backwards;
 };
 
 static void print_record(const cutlog_record *record)
@@ -42,13 +42,6 @@ static void note_gap(struct gaps *gaps, const cutlog_record *gap)
                 gap->position, gap->position + gap->size - 1);
     else if (gaps->count == GAPS_NAMED_MAX + 1)
         fputs("cutlog: there are more gaps\n", stderr);
-}
-
-/* A quiet log gives no write by which to learn that the pipe's reader has gone. */
-static bool output_is_open(void)
-{
-    struct pollfd output = {.fd = STDOUT_FILENO};
-    return poll(&output, 1, 0) <= 0;
 }
 
 struct reader {
@@ -76,11 +69,6 @@ static void stop_gently(void)
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     signal(SIGPIPE, SIG_IGN);
-}
-
-static bool flush_output(void)
-{
-    return fflush(stdout) == 0 && !ferror(stdout);
 }
 
 /* Does nothing once a write has failed. */
@@ -214,6 +202,36 @@ static int read_log(cutlog *log, const struct request *request)
     return finish_output(status == CUTLOG_OK ? EXIT_DONE : EXIT_FAILED);
 }
 
+static bool is_selected(const cutlog_record *record, const cutlog_query *query)
+{
+    for (size_t i = 0; i < query->tag_count; i++)
+        if (tag_index(record->tags, record->tag_count, query->tags[i]) == record->tag_count)
+            return false;
+    return record->time >= query->since && (!query->until || record->time < query->until);
+}
+
+static int read_backwards(cutlog *log, const struct request *request)
+{
+    const cutlog_query *query = &request->query;
+    uint64_t position = query->from ? query->from : CUTLOG_LAST;
+    for (uint64_t printed = 0; printed < request->limit && position > 0 && flush_output();) {
+        cutlog_record *record;
+        cutlog_status status =
+            cutlog_previous_by_tag(log, query->topic, query->tags[0], position, &record);
+        if (status == CUTLOG_NOT_FOUND)
+            break;
+        if (!succeeded(status))
+            return finish_output(EXIT_FAILED);
+        if (is_selected(record, query)) {
+            (request->flags.json ? print_record_as_json : print_record)(record);
+            printed++;
+        }
+        position = record->time < query->since ? 0 : record->position - 1;
+        free(record);
+    }
+    return finish_output(EXIT_DONE);
+}
+
 static int64_t time_option(const char *name)
 {
     int64_t time;
@@ -236,6 +254,7 @@ static int run(int argc, char **argv)
                                             {"system", no_argument, NULL, 'S'},
                                             {"consumer", required_argument, NULL, 'c'},
                                             {"hold", no_argument, NULL, 'H'},
+                                            {"backwards", no_argument, NULL, 'b'},
                                             CLIENT_OPTIONS,
                                             {0}};
     struct request request = {.limit = UINT64_MAX};
@@ -253,6 +272,7 @@ static int run(int argc, char **argv)
             tag_option(&request.tags);
         else if (option == 'c')
             query->consumer = optarg;
+        request.backwards |= option == 'b';
         query->hold |= option == 'H';
         query->follow |= option == 'F';
         query->system |= option == 'S';
@@ -261,6 +281,10 @@ static int run(int argc, char **argv)
     expect_no_more_operands(argc, argv);
     if (query->hold && !query->consumer)
         usage_error("--hold needs --consumer");
+    if (request.backwards && request.tags.count == 0)
+        usage_error("--backwards needs --tag");
+    if (request.backwards && (query->follow || query->consumer || query->system))
+        usage_error("--backwards cannot go with --follow, --consumer or --system");
     query->tags = request.tags.tags;
     query->tag_count = request.tags.count;
     if (query->until && query->until <= system_wall())
@@ -271,7 +295,7 @@ static int run(int argc, char **argv)
         return EXIT_FAILED;
     if (query->consumer)
         stop_gently();
-    int status = read_log(log, &request);
+    int status = (request.backwards ? read_backwards : read_log)(log, &request);
     cutlog_close(log);
     return status;
 }
@@ -287,6 +311,7 @@ const struct command read_command = {
     "  --since TIME         Start at this time: RFC 3339, a date (in UTC), or an age such as 10m\n"
     "  --until TIME         Stop before this time\n"
     "  --tag TAG            Only records with this tag; if given again, with all of them\n"
+    "  --backwards          With --tag: newest first, from the tail or down from --from\n"
     "  --follow             Keep waiting for new records, through any outage\n"
     "  --consumer NAME      Go on from where this consumer left off; --from counts only the first\n"
     "                       time. One reader of a name is active, and the others stand by. After\n"
@@ -297,6 +322,7 @@ const struct command read_command = {
     "data_base64\n" CLIENT_HELP "\n"
     "Examples:\n"
     "  cutlog read orders --tag order:17\n"
+    "  cutlog read orders --tag order:17 --backwards --limit 1\n"
     "  cutlog read logs/app --since 10m --follow\n"
     "  cutlog read orders --consumer billing --hold --follow\n"
     "  cutlog read --from 42 --limit 1 --json\n",

@@ -73,13 +73,14 @@ static void print_as_json(const struct report *report)
     json_t *nodes = json_array();
     for (size_t i = 0; i < report->node_count; i++)
         json_array_append_new(nodes, node_as_json(&report->nodes[i]));
-    print_json(json_pack("{so? ss si sI si si si so so so so so?}", "tail", tail, "policy",
+    print_json(json_pack("{so? ss si sI si si si so so so so so? sI}", "tail", tail, "policy",
                          policy_name(layout->policy), "failures", layout->failures,
                          "layout_version", (json_int_t)layout->version, "shards",
                          count_open_shards(layout), "shards_lacking_copies", report->lacking,
                          "shards_being_repaired", report->repairing, "nodes", nodes, "shard_list",
                          shards_as_json(layout), "consumers", bookmarks_as_json(report, true),
-                         "holds", bookmarks_as_json(report, false), "archive", archive));
+                         "holds", bookmarks_as_json(report, false), "archive", archive,
+                         "partitions", (json_int_t)layout->map.partitions.count));
 }
 
 #define NODE_COLUMNS " %-21s %-16s %-8s %-6s %-27s %-8s %s\n"
@@ -112,6 +113,7 @@ static void print_as_tables(const struct report *report)
     putchar('\n');
     if (report->has_leader)
         print_archive_line(&report->archive);
+    print_partitions_line(layout);
 
     printf("\n%-5s" NODE_COLUMNS, "NODE", "ADDRESS", "STATE", "PID", "VOTES", "ROLES", "DOMAIN",
            "DATA");

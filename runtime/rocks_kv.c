@@ -207,7 +207,8 @@ static void tune_for_size(rocksdb_options_t *options, rocksdb_block_based_table_
     rocksdb_options_set_write_buffer_size(options, memory / 6);
     rocksdb_options_set_max_bytes_for_level_base(options, memory / 3);
     rocksdb_options_set_level_compaction_dynamic_level_bytes(options, 1);
-    rocksdb_options_set_memtable_prefix_bloom_size_ratio(options, 0.02);
+    rocksdb_options_set_allow_concurrent_memtable_write(options, 0);
+ rocksdb_options_set_memtable_prefix_bloom_size_ratio(options, 0.02);
     rocksdb_options_set_memtable_whole_key_filtering(options, 1);
     rocksdb_block_based_options_set_filter_policy(
         table, rocksdb_filterpolicy_create_bloom_full(BLOOM_BITS));

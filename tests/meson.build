@@ -14,6 +14,9 @@ foreach first : ['0', '1000']
   test('seeds from ' + first, simulate, args: [first, seeds], env: warm_heap, suite: 'sim',
     timeout: 900)
 endforeach
+test('seeds of the partition layer', simulate,
+  args: ['--tables', '0', get_option('b_sanitize') == 'none' ? '400' : '40'], env: warm_heap,
+  suite: 'sim', timeout: 900)
 
 cmocka = dependency('cmocka', required: get_option('tests'))
 pytest = find_program('pytest-3', 'pytest', required: get_option('tests'))

@@ -78,16 +78,50 @@ BUGS = {
     ),
 }
 
+# The same, for the partition layer's scenario.
+TABLE_BUGS = {
+    "answering without a check of the claim": (
+        "consumers/partition/patrons.c",
+        "0 : server_next_round(server);",
+        "0 : 1;",
+    ),
+    "a read that misses what is in flight": (
+        "consumers/partition/patrons.c",
+        "call->flight = partition->tenure.sent;",
+        "call->flight = 0;",
+    ),
+    "deciding a resent command again": (
+        "consumers/partition/decision.c",
+        "sequence >= message->sequence",
+        "sequence > message->sequence",
+    ),
+    "serving before catching up": (
+        "consumers/partition/tenure.c",
+        "partition->position <= partition->tenure.take.answer.tail",
+        "partition->position == 0",
+    ),
+    "deciding without the writes in flight": (
+        "consumers/partition/tenure.c",
+        "decision->applied = partition->applied;",
+        "decision->applied = tenure->sent;",
+    ),
+    "a trim that takes events": (
+        "ordering/trims.c",
+        "return start ? MIN(first, start->point.before) : first;",
+        "return start ? MAX(first, start->point.before) : first;",
+    ),
+}
+
 
 def quietly(*command):
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-def simulate(source, seeds):
+def simulate(source, seeds, *flags):
     """Returns the complaint, or None if every promise was kept."""
     quietly("ninja", "-C", source / "build", "tests/simulate")
-    command = [source / "build/tests/simulate", "0", str(seeds)]
+    command = [source / "build/tests/simulate", *flags, "0", str(seeds)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode == 0:
         return None
@@ -102,12 +136,13 @@ def main():
         shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build*", ".git"))
         options = ("-Db_lto=false", "-Doptimization=1", "-Ddebug=false")
         quietly("meson", "setup", source / "build", source, *options)
-        assert simulate(source, 20) is None, "it fails with no bug planted"
-        for name, (file, right, wrong) in BUGS.items():
+        for flags in [], ["--tables"]:
+            assert simulate(source, 20, *flags) is None, "it fails with no bug planted"
+        for name, (file, right, wrong) in (BUGS | TABLE_BUGS).items():
             text = (source / file).read_text()
             assert text.count(right) == 1, f"{file} no longer has one `{right}`"
             (source / file).write_text(text.replace(right, wrong))
-            complaint = simulate(source, SEEDS)
+            complaint = simulate(source, SEEDS, *["--tables"] * (name in TABLE_BUGS))
             (source / file).write_text(text)
             print(f"{name}: {complaint or 'MISSED'}", flush=True)
             missed += complaint is None

@@ -149,7 +149,7 @@ bool decision_run(struct errand *errand, struct kv *kv, struct error *error)
         bytes += calls->items[count++]->body.size;
     if (count > 1)
         qsort(calls->items, count, sizeof(struct served_call *), by_name_then_turn);
-    overlay_forget(decision->overlay, decision->applied);
+    overlay_forget(decision->overlay, decision->applied, decision->memory);
     struct store_view view = view_open(kv, decision->overlay);
     while (decision->decided < count &&
            decision->batch.bytes.count + decision->notes.count < 2 * limit)

@@ -54,7 +54,8 @@ struct decision {
     const struct object_table *table;
 
     struct overlay *overlay;
-    uint64_t flight, applied;
+    size_t memory; /* For the keys that the overlay keeps. */
+ uint64_t flight, applied;
     served_calls calls;
     size_t decided; /* How many of them it got to. */
     struct batch_builder batch;

@@ -30,7 +30,7 @@ static void on_taken(struct partition *partition)
     }
     tenure->state = TENURE_CATCHING_UP;
     tenure->claim = partition_claim(partition->facts.id);
-    tenure->decision.overlay = overlay_create();
+    tenure->decision.overlay = overlay_create(random_next(&server->network->random));
     producer_init(&tenure->producer, server->network, NEVER, 0);
     tenure->producer.claim = tenure->claim.text;
     tenure->producer.claim_epoch = tenure->take.answer.epoch;
@@ -144,6 +144,7 @@ static void decide(struct partition *partition)
     decision->table = partition->table;
     decision->flight = tenure->sent + 1;
     decision->applied = partition->applied;
+ decision->memory = partition->server->options.memory / 8 / partition->server->partitions.count;
     errand_start(&decision->errand, partition->server, LANE_TABLE_READS, decision_run);
 }
 

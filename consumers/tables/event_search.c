@@ -42,8 +42,7 @@ struct event_page store_head(struct table_call *request)
 struct tag_count count_tag(struct table_call *request, const char *tag)
 {
     struct tag_count count = {0};
-    key_restart(&request->key, TAG_COUNT);
-    key_add_name(&request->key, tag);
+    key_for_tag(&request->key, tag, TAG_COUNT);
     get_fixed(request, &count, sizeof count);
     return count;
 }
@@ -160,12 +159,16 @@ static bool find_rarest(struct search *search, const struct query_item *item, co
     return true;
 }
 
+static bool is_lone_tag(const struct query_item *item)
+{
+ return item->types.count == 0 && item->tags.count == 1;
+}
+
 static void take_item(struct search *search, const struct query_item *item)
 {
-    const char *tag;
-    uint64_t events;
-    if (!find_rarest(search, item, &tag, &events))
-        return;
+    const char *tag = item->tags.first;
+ uint64_t events = 0;
+ if (!is_lone_tag(item) && !find_rarest(search, item, &tag, &events)) return;
     bool by_types = item->types.count > 0 &&
                     (!tag || (events >= LONG_LIST && types_are_rarer(search, item, events)));
     if (!by_types) {
@@ -190,11 +193,13 @@ uint64_t find_any_event(struct table_call *request, struct slice query, uint64_t
     struct fields items = {query};
     if (first > last || query.size == 0)
         return first > last ? 0 : last;
-    for (struct query_item item; search.matches.count == 0 && take_query_item(&items, &item);)
-        take_item(&search, &item);
-    uint64_t number = search.matches.count > 0 ? search.matches.items[0].number : 0;
+    uint64_t number = 0;
+ for (struct query_item item; number < first && take_query_item(&items, &item);) {
+ if (!is_lone_tag(&item)) take_item(&search, &item);
+ number = is_lone_tag(&item) ? count_tag(request, item.tags.first).last : search.matches.count > 0 ? search.matches.items[0].number : 0;
+ }
     search_free(&search);
-    return number;
+ return number >= first ? number : 0;
 }
 
 /* The number of the event that has this version, from 1 up to the tag's count. */

@@ -8,7 +8,7 @@
 enum {
     HEAD = 'h',
     BY_NUMBER = 'e',
-    TAG_COUNT = 'c',
+    
     BY_TAG = 't',
     BY_TYPE = 'y',
     UPSTREAM = 'u',
@@ -19,11 +19,21 @@ struct tag_count {
     uint64_t events, last;
 };
 
+/* It lies right after the tag's last event, so that writing both costs little more than one. */
+#define TAG_COUNT UINT64_MAX
+
+static inline void key_for_tag(struct key *key, const char *tag, uint64_t number)
+{
+    key_restart(key, BY_TAG);
+    key_add_name(key, tag);
+    key_add_number(key, number);
+}
+
 /* All zero for a store or a tag with no event. The page's `resume` is left 0. */
 struct event_page store_head(struct table_call *request);
 struct tag_count count_tag(struct table_call *request, const char *tag);
 
-/* The number of some event from `first` to `last` that matches, or 0. */
+/* The number of some event from `first` to the head, `last`, that matches, or 0. */
 uint64_t find_any_event(struct table_call *request, struct slice query, uint64_t first,
                         uint64_t last);
 /* Answers with a page. */

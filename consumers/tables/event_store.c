@@ -12,12 +12,9 @@
 static void apply_tag(writes *out, struct key *key, const char *tag, struct tag_count count,
                       struct slice copy)
 {
-    key_restart(key, TAG_COUNT);
-    key_add_name(key, tag);
+    key_for_tag(key, tag, TAG_COUNT);
     write_pair(out, key_slice(key), slice_borrow(&count, sizeof count));
-    key_restart(key, BY_TAG);
-    key_add_name(key, tag);
-    key_add_number(key, count.last);
+    key_for_tag(key, tag, count.last);
     write_parts(out, key_slice(key), slice_borrow(&count.events, sizeof count.events), copy);
 }
 

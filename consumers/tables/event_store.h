@@ -2,8 +2,8 @@
  *
  *   'h'               -> the head, and that event's position in the log
  *   'e' number        -> the position and the event
- *   'c' tag           -> how many events have it, and the last one's number
  *   't' tag number    -> which of those this is, and for a small event the same as under 'e'
+ *   't' tag all ones  -> how many events have the tag, and the last one's number
  *   'y' type number   -> nothing
  *   'u' upstream      -> its position
  *   's' name          -> a snapshot

@@ -6,7 +6,7 @@ cd "$(dirname "$0")"
 BUILD_PACKAGES=(
     build-essential meson ninja-build pkg-config flatbuffers-compiler libflatbuffers-dev
     libbsd-dev libconfuse-dev libisal-dev libjansson-dev liblz4-dev libmbedtls-dev
-    librocksdb-dev libunistring-dev uthash-dev
+    librocksdb-dev libunistring-dev libxxhash-dev uthash-dev
 )
 TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist)
 

@@ -16,6 +16,7 @@ add_project_arguments('-DCUTLOG_VERSION="@0@"'.format(meson.project_version()),
 threads = dependency('threads')
 isal = dependency('libisal')
 lz4 = dependency('liblz4')
+xxhash = dependency('libxxhash')
 unistring = cc.find_library('unistring')
 maths = cc.find_library('m')
 rocksdb = dependency('rocksdb')
@@ -96,9 +97,9 @@ columns = static_library('columns', 'wire/columns.c', c_args: '-funroll-loops', 
 client_dependencies = [threads, isal, unistring]
 client = static_library('client', client_sources, schema_header,
   link_whole: columns, dependencies: client_dependencies, pic: true)
-roles = static_library('roles', role_sources, dependencies: lz4)
+roles = static_library('roles', role_sources, dependencies: [lz4, xxhash])
 internals = declare_dependency(link_with: [roles, client], include_directories: '.',
-  dependencies: [client_dependencies, lz4])
+  dependencies: [client_dependencies, lz4, xxhash])
 
 library = shared_library('cutlog', link_whole: client, dependencies: client_dependencies,
   link_args: ['-static-libstdc++', '-Wl,--version-script=' + meson.current_source_dir() / 'client/exports.map'],

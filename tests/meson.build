@@ -33,6 +33,8 @@ foreach name, sources : {
   'journal': [],
   'ledger': files('../cli/bench/histogram.c', '../cli/bench/ledger.c'),
   'ordering': [],
+  'partition_keys': [],
+  'partition_plan': [],
   'paxos': [],
   'plan': [],
   'units': files('../cli/bench/histogram.c', '../cli/units.c'),

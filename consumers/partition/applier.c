@@ -65,12 +65,15 @@ void applier_add(struct partition *partition, struct placed_section placed)
     struct applier *applier = &partition->applier;
     if (applier->next.sections.count == 0)
         applier->due_at = partition->server->network->clock.now + OWNERS_DELAY;
-    applier->next.bytes += slice_keep(placed.section.whole).size + SECTION_WEIGHT;
+    size_t weight = slice_keep(placed.section.whole).size + SECTION_WEIGHT;
+    applier->next.bytes += weight;
+    partition->server->unapplied += weight;
     vector_push(&applier->next.sections, placed);
 }
 
-static void empty(struct workload *load)
+static void empty(struct partition *partition, struct workload *load)
 {
+    partition->server->unapplied -= load->bytes;
     vector_each (placed, &load->sections)
         slice_release(&placed->section.whole);
     vector_free(&load->sections);
@@ -85,7 +88,7 @@ static void take_effect(struct partition *partition, struct workload *load)
     partition->applied = MAX(partition->applied, load->flight);
     partition->level_at = MAX(partition->level_at, load->level_at);
     partition->bytes_applied += partition->position ? load->bytes : 0;
-    empty(load);
+    empty(partition, load);
 }
 
 void applier_collect(struct partition *partition)
@@ -121,8 +124,8 @@ void applier_advance(struct partition *partition)
     }
 }
 
-void applier_free(struct applier *applier)
+void applier_free(struct partition *partition)
 {
-    empty(&applier->next);
-    empty(&applier->current);
+    empty(partition, &partition->applier.next);
+    empty(partition, &partition->applier.current);
 }

@@ -6,6 +6,10 @@
 #include "consumers/partition/server.h"
 
 #define RETRY_AFTER SECOND
+/* While others wait to read, a long read makes way after this, for a tenth as long. */
+#define TURN (200 * MILLISECOND)
+/* What one read has in memory. */
+enum { CHUNKS_FOR_A_READ = 8 };
 
 static void start_afresh(struct partition *partition)
 {
@@ -33,7 +37,7 @@ void feed_start(struct partition *partition)
 
 static void begin_read(struct partition *partition)
 {
-    const struct partition_server *server = partition->server;
+    struct partition_server *server = partition->server;
     struct feed *feed = &partition->feed;
     struct reader_plan plan = {.query.topic = table_facts[partition->facts.table].family,
                                .names = partition->names,
@@ -47,8 +51,24 @@ static void begin_read(struct partition *partition)
         plan.end = feed->checkpoint.range.end;
     }
     feed->tail_at = server->tail_at;
+    feed->began_at = server->network->clock.now;
     feed->is_reading = true;
+    server->feeds++;
     reader_start(&feed->reader, &plan);
+}
+
+static void stop_reading(struct partition *partition)
+{
+    reader_stop(&partition->feed.reader);
+    partition->server->feeds -= partition->feed.is_reading;
+    partition->feed.is_reading = false;
+    network_advance_again(partition->server->network);
+}
+
+void feed_stop(struct partition *partition)
+{
+    stop_reading(partition);
+    reader_hang_up(&partition->feed.reader);
 }
 
 /* A checkpoint that is replaced is dropped, even from under its readers. */
@@ -67,9 +87,7 @@ static void end_read(struct partition *partition, cutlog_status status, const st
 {
     struct feed *feed = &partition->feed;
     struct network *network = partition->server->network;
-    reader_stop(&feed->reader);
-    feed->is_reading = false;
-    network_advance_again(network);
+    stop_reading(partition);
     if (status == CUTLOG_END && feed->checkpoint.id) {
         end_restore(partition);
         return;
@@ -106,16 +124,41 @@ static void read_some(struct partition *partition)
         end_read(partition, status, &error);
 }
 
+static bool may_begin(struct partition *partition)
+{
+    struct partition_server *server = partition->server;
+    struct network *network = server->network;
+    /* A disk that is nearly full is spared all that can wait. */
+    bool is_needed = partition_is_ours(partition) && !partition_is_derived(partition);
+    if (partition->feed.tail_at == server->tail_at ||
+        (layout_node(network->layout, network->self)->health == HEALTH_FULL && !is_needed) ||
+        !clock_due(&network->clock, partition->feed.retry_at))
+        return false;
+    if (server->feeds <=
+        server_memory(server, FOR_FEEDS) / CHUNKS_FOR_A_READ / server->options.chunk_bytes)
+        return true;
+    server->feed_refused_at = network->clock.now;
+    return false;
+}
+
+/* Only one that is getting somewhere: a slow start would otherwise be made again and again. */
+static void make_way_if_due(struct partition *partition)
+{
+    struct feed *feed = &partition->feed;
+    if (partition->server->feed_refused_at < feed->began_at + TURN ||
+        feed->position == feed->reader.plan.start)
+        return;
+    stop_reading(partition);
+    feed->tail_at = 0;
+    feed->retry_at = partition->server->network->clock.now + TURN / 10;
+}
+
 void feed_advance(struct partition *partition)
 {
-    const struct partition_server *server = partition->server;
     struct feed *feed = &partition->feed;
-    const struct node_facts *self = layout_node(server->network->layout, server->network->self);
-    /* A disk that is nearly full is spared all that can wait. */
-    bool can_wait = self->health == HEALTH_FULL &&
-                    (partition_is_derived(partition) || !partition_is_ours(partition));
-    if (!feed->is_reading && feed->tail_at != server->tail_at && !can_wait &&
-        clock_due(&server->network->clock, feed->retry_at))
+    if (feed->is_reading)
+        make_way_if_due(partition);
+    if (!feed->is_reading && may_begin(partition))
         begin_read(partition);
     if (feed->is_reading)
         read_some(partition);

@@ -57,8 +57,7 @@ void partition_note_coverage(const struct partition *partition)
 void partition_drop(struct partition *partition)
 {
     partition_note_coverage(partition);
-    reader_stop(&partition->feed.reader);
-    reader_hang_up(&partition->feed.reader);
+    feed_stop(partition);
     tenure_end(partition);
     calls_hang_up(&partition->reads);
     calls_hang_up(&partition->unchecked);
@@ -86,7 +85,7 @@ void partition_free(struct partition *partition)
         calls_hang_up(&partition->read_jobs[i].calls);
     reader_free(&partition->feed.reader);
     tenure_free(&partition->tenure);
-    applier_free(&partition->applier);
+    applier_free(partition);
     survey_free(&partition->survey);
     vector_free(&partition->sweep.chunk);
     free(partition);

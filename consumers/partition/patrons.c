@@ -10,7 +10,7 @@
 /* A read may be answered with this much, and any call costs about this much. */
 #define READ_WEIGHT (32 * KIB)
 #define CALL_WEIGHT (2 * KIB)
-#define ANSWERS_QUEUED_MAX (8 * MIB)
+#define ANSWERS_QUEUED_MAX (2 * MIB)
 
 static void charge(struct patron *patron, size_t weight)
 {
@@ -198,7 +198,7 @@ static bool has_room(void *owner)
 {
     const struct patron *patron = owner;
     const struct partition_server *server = patron->server;
-    size_t budget = server->options.memory / 16;
+    size_t budget = server_memory(server, FOR_CALLS) / 2;
     if (patron->connection->outbox.bytes >= ANSWERS_QUEUED_MAX || server->weight >= 2 * budget)
         return false;
     return server->weight < budget || patron->weight * (server->busy_patrons + 1) < budget;

@@ -33,6 +33,10 @@ static bool run_reads(struct errand *errand, struct kv *kv, struct error *error)
 static void take_reads(struct partition *partition, served_calls *taken)
 {
     served_calls *reads = &partition->reads;
+    /* Answers that wait for a leader to check the claim must not pile up. */
+    if (partition->unchecked.count > 0 &&
+        partition->server->weight >= server_memory(partition->server, FOR_CALLS))
+        return;
     size_t wanted = MIN(READS_IN_A_JOB, (reads->count + 1) / 2);
     for (size_t at = 0; at < reads->count && taken->count < wanted;) {
         struct served_call *call = reads->items[at];

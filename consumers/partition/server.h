@@ -16,6 +16,15 @@
 #include "consumers/partition/partition_server.h"
 #include "runtime/chore.h"
 
+/* How the node's memory for partitions is shared out, in sixteenths. */
+enum memory_use {
+    FOR_STORE = 10,
+    FOR_KNOWN_KEYS = 2,
+    FOR_CALLS = 2,
+    FOR_FEEDS = 1,
+    FOR_UNAPPLIED = 1
+};
+
 /* A job on the store. Its failure is not the node's: all that the store holds can be rebuilt. */
 struct errand {
     struct chore chore;
@@ -55,7 +64,7 @@ struct decision {
 
     struct overlay *overlay;
     size_t memory; /* For the keys that the overlay keeps. */
- uint64_t flight, applied;
+    uint64_t flight, applied;
     served_calls calls;
     size_t decided; /* How many of them it got to. */
     struct batch_builder batch;
@@ -106,7 +115,7 @@ struct feed {
     struct checkpoint_facts checkpoint; /* That it is restoring, if the id is not 0. */
     uint64_t records;                   /* Of that, so far. */
     uint64_t position;                  /* That the next read starts at. */
-    uint64_t tail_at, retry_at;
+    uint64_t tail_at, began_at, retry_at;
 };
 
 struct read_job {
@@ -213,6 +222,8 @@ struct partition_server {
     struct msg_answer tail;
     uint64_t tail_at; /* When that was asked for, or 0. */
 
+    size_t feeds, unapplied; /* How many are reading, and the bytes that appliers have. */
+    uint64_t feed_refused_at;
     size_t weight, busy_patrons;
     uint64_t turn;
     struct checkpointer checkpointer;
@@ -231,6 +242,11 @@ void server_follow_map(struct partition_server *server);
 static inline uint64_t server_next_round(const struct partition_server *server)
 {
     return server->rounds_begun + 1;
+}
+
+static inline size_t server_memory(const struct partition_server *server, enum memory_use use)
+{
+    return server->options.memory / 16 * use;
 }
 
 /* steward.c */
@@ -278,12 +294,13 @@ void calls_conclude_checked(struct partition *partition);
 /* feed.c: restores the partition, and follows the log unless it is being served. */
 void feed_start(struct partition *partition);
 void feed_advance(struct partition *partition);
+void feed_stop(struct partition *partition);
 
 /* applier.c */
 void applier_add(struct partition *partition, struct placed_section placed);
 void applier_collect(struct partition *partition);
 void applier_advance(struct partition *partition);
-void applier_free(struct applier *applier);
+void applier_free(struct partition *partition);
 /* The one function that turns the log into state. */
 void apply_record(const struct object_table *table, writes *out, struct key *key,
                   const struct record *record, uint64_t position);

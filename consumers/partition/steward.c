@@ -16,8 +16,8 @@ static bool run_open(struct errand *errand, struct kv *kv, struct error *error)
 {
     struct steward *steward = steward_of(errand);
     struct host *host = errand->server->host;
-    /* The rest is for calls, and for changes on their way. */
-    kv = steward->opened = host->open_tables(host, errand->server->options.memory / 4 * 3, error);
+
+    kv = steward->opened = host->open_tables(host, server_memory(errand->server, FOR_STORE), error);
     if (!kv)
         return false;
     struct store_view view = view_open(kv, NULL);

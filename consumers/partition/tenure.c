@@ -42,8 +42,7 @@ static void serve_if_level(struct partition *partition)
     struct applier *applier = &partition->applier;
     if (partition->position <= partition->tenure.take.answer.tail || applier->errand.is_out)
         return;
-    reader_stop(&partition->feed.reader);
-    reader_hang_up(&partition->feed.reader);
+    feed_stop(partition);
     partition->tenure.state = TENURE_SERVING;
 }
 
@@ -128,10 +127,14 @@ static void launch(struct partition *partition)
 static bool may_decide(const struct partition *partition)
 {
     const struct tenure *tenure = &partition->tenure;
+    const struct partition_server *server = partition->server;
+    /* Keys take several times what their records do. */
+    bool has_room = partition->applied == tenure->sent ||
+                    server->unapplied < server_memory(server, FOR_UNAPPLIED) / 4;
     size_t waiting = tenure->commands.count + tenure->decision.calls.count;
-    return waiting > 0 && !tenure->decision.errand.is_out &&
+    return waiting > 0 && has_room && !tenure->decision.errand.is_out &&
            tenure->flights.count < (waiting < COMMANDS_MAX / 2 ? EAGER_FLIGHTS : FLIGHTS_MAX) &&
-           partition->applier.next.bytes < 2 * partition->server->options.chunk_bytes;
+           partition->applier.next.bytes < 2 * server->options.chunk_bytes;
 }
 
 static void decide(struct partition *partition)
@@ -144,7 +147,8 @@ static void decide(struct partition *partition)
     decision->table = partition->table;
     decision->flight = tenure->sent + 1;
     decision->applied = partition->applied;
- decision->memory = partition->server->options.memory / 8 / partition->server->partitions.count;
+    decision->memory =
+        server_memory(partition->server, FOR_KNOWN_KEYS) / partition->server->partitions.count;
     errand_start(&decision->errand, partition->server, LANE_TABLE_READS, decision_run);
 }
 

@@ -1,11 +1,12 @@
 /* Takes bytes as from a socket, and reads all that a server or client would: frames, messages,
- * batches and records. An input is a plan and then the stream. */
+ * batches, records and calls. An input is a plan and then the stream. */
 #include "base/check.h"
 #include "base/checksum.h"
 #include "base/limits.h"
 #include "base/memory.h"
 #include "tests/fuzz/fuzz.h"
 #include "wire/batch.h"
+#include "wire/events.h"
 #include "wire/frame.h"
 
 #define FRAME_LIMIT (64 * KIB)
@@ -75,10 +76,34 @@ static uint64_t read_records(struct slice sections)
     return count;
 }
 
+/* Whatever passes the checks is then used without any. */
+static void read_call(struct slice body)
+{
+    struct error error;
+    struct event_append append;
+    struct event_search search;
+    struct event event = {"Paid", {"order:17"}, 1};
+    if (take_event_search((struct fields){body}, &search, &error))
+        (void)query_matches(search.query, &event);
+    if (!take_event_append((struct fields){body}, &append, &error))
+        return;
+    for (struct fields events = {append.events}; events.rest.size > 0;) {
+        take_event(&events, &event);
+        (void)query_matches(append.condition, &event);
+        byte_vector scratch = {0};
+        struct event_stamp stamp = {1};
+        char type[NAME_BYTES_MAX + 1];
+        struct record record = event_to_record("", &event, &stamp, &scratch);
+        CHECK(!events.is_broken && event_from_record(&record, &event, &stamp, type));
+        vector_free(&scratch);
+    }
+}
+
 static void read_body(struct slice original, bool repairs)
 {
     struct slice body = isolate(original);
     (void)read_records(body); /* As in a delivery. */
+    read_call(body);
     if (repairs && body.size >= sizeof(struct batch_header))
         repair_batch(body);
     struct error error;
@@ -180,6 +205,29 @@ static struct slice make_batch(void)
     return batch_finish(&builder, 1, 1);
 }
 
+static void add_append_seed(void)
+{
+    static const char *const names[] = {"order:17", "paid"};
+    byte_vector call = {0}, events = {0}, query = {0};
+    put_event(&events, "Paid", names, LENGTH(names), slice_borrow("data", 4));
+    put_names(&query, names, 1);
+    put_names(&query, names, LENGTH(names));
+    put_u32(&call, 1);
+    put_sized(&call, slice_of(&events));
+    put_u8(&call, true);
+    put_u64(&call, 7);
+    put_sized(&call, slice_of(&query));
+    put_sized(&call, (struct slice){0});
+    put_string(&call, "upstream");
+    put_u64(&call, 9);
+    CHECK(take_event_append((struct fields){slice_of(&call)}, &(struct event_append){0},
+                            &(struct error){0}));
+    add_seed(MESSAGE(MSG_CALL), slice_of(&call));
+    vector_free(&call);
+    vector_free(&events);
+    vector_free(&query);
+}
+
 #define MESSAGE_TYPE(type, ...) type,
 
 void fuzz_make_seeds(void)
@@ -201,5 +249,6 @@ void fuzz_make_seeds(void)
                      .ordered = {.runs = {runs, LENGTH(runs)}, .topics = {topics, LENGTH(topics)}}),
              (struct slice){0});
     add_seed(&zeroed, batch);
+    add_append_seed();
     slice_release(&batch);
 }

@@ -28,7 +28,8 @@ const struct command trim_command = {
     "trim", "Delete the records below a position",
     "Usage: cutlog trim [TOPIC] --before POSITION [OPTION]...\n"
     "\n"
-    "With no topic, trims every topic. This cannot be undone. Reading below the position is then "
+    "With no topic, trims all but event stores. This cannot be undone. Reading below the position "
+    "is then "
     "an\n"
     "error that names the first position left.\n"
     "\n"

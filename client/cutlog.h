@@ -103,7 +103,8 @@ cutlog_status cutlog_flush(cutlog *log);
 /* The last position, or 0. It covers every append that was acknowledged before the call. */
 cutlog_status cutlog_tail(cutlog *log, uint64_t *tail);
 
-/* Deletes the records below a position: of one topic, or of all if `topic` is NULL.
+/* Deletes the records below a position: of one topic, or if `topic` is NULL of all but
+ * event stores' and cutlog's own.
  * CUTLOG_CONFLICT if that would pass a hold. */
 cutlog_status cutlog_trim(cutlog *log, const char *topic, uint64_t before);
 

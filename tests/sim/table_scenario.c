@@ -48,7 +48,17 @@ static const struct machine *machine_with(const struct cluster *cluster, uint32_
 static const struct partition *level_copy(const struct machine *machine, uint64_t id, uint64_t tail)
 {
     const struct partition *copy = machine ? server_partition(machine->node.partitions, id) : NULL;
-    return copy && copy->position > tail && copy->tenure.sent == copy->applied ? copy : NULL;
+    return copy && copy->position > tail && !copy->applier.errand.is_out ? copy : NULL;
+}
+
+/* One that believes that it leads may be cut off. */
+static uint64_t highest_tail(const struct cluster *cluster)
+{
+    uint64_t tail = 0;
+    for (size_t i = 0; i < cluster->count; i++)
+        if (cluster->machines[i].actor.network)
+            tail = MAX(tail, ordering_catalogue(cluster->machines[i].node.ordering)->tail);
+    return tail;
 }
 
 static void dump(const struct partition *copy, writes *out)
@@ -64,7 +74,7 @@ static bool copies_agree(void *context)
     const struct machine *leader = cluster_leader(&scenario->cluster);
     if (!leader)
         return false;
-    uint64_t tail = ordering_catalogue(leader->node.ordering)->tail;
+    uint64_t tail = highest_tail(&scenario->cluster);
     vector_each (facts, &leader->actor.layout.map.partitions) {
         const struct partition *owner =
             level_copy(machine_with(&scenario->cluster, facts->owner), facts->id, tail);
@@ -72,7 +82,7 @@ static bool copies_agree(void *context)
             facts->standby == NO_NODE
                 ? owner
                 : level_copy(machine_with(&scenario->cluster, facts->standby), facts->id, tail);
-        if (!owner || !standby)
+        if (!owner || !standby || owner->position != standby->position)
             return false;
         writes one = {0}, other = {0};
         dump(owner, &one);
@@ -98,11 +108,10 @@ static bool is_mended(void *context)
 static bool topics_are_read(void *context)
 {
     struct table_scenario *scenario = context;
-    const struct machine *leader = cluster_leader(&scenario->cluster);
-    if (leader && !scenario->tail)
-        scenario->tail = ordering_catalogue(leader->node.ordering)->tail + 1;
+    if (!scenario->tail)
+        scenario->tail = highest_tail(&scenario->cluster) + 1;
     for (size_t store = 0; store < STORES; store++)
-        if (!scenario->tail || scenario->subscriber.readers[store].next < scenario->tail)
+        if (scenario->subscriber.readers[store].next < scenario->tail)
             return false;
     return true;
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Everything from a fresh clone: ./dev.sh demo | test | build | bench | lint | sanitize | fuzz | plant
+# Everything from a fresh clone. Run it with no arguments for the commands.
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -9,6 +9,7 @@ BUILD_PACKAGES=(
     librocksdb-dev libunistring-dev libxxhash-dev uthash-dev
 )
 TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist)
+EVENTSOURCING='eventsourcing[crypto]==9.5.*'
 
 install() {
     if ! command -v dpkg-query >/dev/null; then
@@ -50,14 +51,27 @@ run_tests() {
     meson test -C "$1" --verbose
 }
 
+# The environment also sees the system's pytest.
+install_python() {
+    install "${BUILD_PACKAGES[@]}" python3-dev python3-venv
+    [[ -x build/python/bin/pip ]] || /usr/bin/python3 -m venv --system-site-packages build/python
+    build/python/bin/pip install --quiet "$EVENTSOURCING" ./client/python >&2
+}
+
+test_python() {
+    install "${TEST_PACKAGES[@]}" git
+    build
+    install_python
+    PYTHONPATH=tests/e2e build/python/bin/python -m pytest -q -n 2 -p no:cacheprovider \
+        -p python_fixtures tests/e2e/test_python*.py
+}
+
 lint() {
-    install "${TEST_PACKAGES[@]}" clang-format clang-tidy shellcheck python3-venv git
+    install "${TEST_PACKAGES[@]}" clang-format clang-tidy shellcheck python3-dev python3-venv git
     configure build -Dtests=enabled
     ninja -C build wire/cutlog_generated.h
-    [[ -x build/linters/bin/mypy ]] || {
-        /usr/bin/python3 -m venv build/linters
-        build/linters/bin/pip install --quiet ruff==0.8.6 mypy==1.14.1
-    }
+    [[ -x build/linters/bin/pip ]] || /usr/bin/python3 -m venv build/linters
+    build/linters/bin/pip install --quiet ruff==0.8.6 mypy==1.14.1 "$EVENTSOURCING"
     git ls-files -z '*.c' '*.cc' '*.h' '*.java' | xargs -0 clang-format --dry-run --Werror
     command -v gofmt >/dev/null || install golang-go
     gofmt -d bench/drivers/go | diff /dev/null -
@@ -65,7 +79,10 @@ lint() {
     build/linters/bin/ruff check --no-cache
     build/linters/bin/ruff format --no-cache --check
     build/linters/bin/mypy --cache-dir build/linters/cache
-    git ls-files -z '*.c' '*.cc' | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build --quiet 2>&1 |
+    local python_headers
+    python_headers=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
+    git ls-files -z '*.c' '*.cc' | xargs -0 -n 1 -P "$(nproc)" \
+        clang-tidy -p build --quiet "--extra-arg=-isystem$python_headers" 2>&1 |
         sed '/ warnings\{0,1\} generated\.$/d'
 }
 
@@ -75,7 +92,12 @@ demo)
     build
     PATH=$PWD/build:$PATH examples/demo.sh
     ;;
-test) run_tests build ;;
+python) install_python ;;
+test)
+    run_tests build
+    test_python
+    ;;
+test-python) test_python ;;
 sanitize)
     export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
     run_tests build-sanitized -Db_sanitize=address,undefined -Doptimization=1 -Db_lto=false \
@@ -104,8 +126,10 @@ Usage: ./dev.sh COMMAND. Each installs the Debian packages that it lacks.
 
   demo            Start a local cluster, append, kill it, restart it, read, and clean up
   build           Leave an optimised build/cutlog
+  python          Install the Python package and eventsourcing in the environment build/python
   test            Run every test
-  sanitize        Run every test under ASan and UBSan
+  test-python     Run only the Python package's
+  sanitize        Run all the others under ASan and UBSan
   fuzz [SECONDS]  Fuzz the frame and journal parsers; by default briefly, with a fixed seed
   plant           Plant bugs in a copy of the source, and see the simulator catch each
   lint            Run clang-format, clang-tidy, shellcheck, gofmt, ruff and mypy

@@ -51,6 +51,9 @@ foreach name : ['archive_test', 'claims_test', 'consume_test', 'library_test', '
   api_tests += executable(name, 'e2e' / name + '.c',
     include_directories: '..', dependencies: [libcutlog, cmocka, threads])
 endforeach
+api_tests += executable('projection', 'e2e/projection.c', dependencies: libcutlog)
+api_tests += executable('driver', 'e2e/driver.c', '../cli/event_json.c', '../cli/json_text.c',
+  dependencies: [internals, jansson, mbedcrypto])
 # Preloaded ahead of the sanitizers' runtime, so it cannot use that itself.
 fault_shim = shared_module('fault_shim',
   'e2e/shim/clock.c', 'e2e/shim/contents.c', 'e2e/shim/control.c', 'e2e/shim/names.c',

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-pytest.register_assert_rewrite("archive", "workload")
+pytest.register_assert_rewrite("archive", "driver", "event_workload", "partitions", "workload")
 
 from cluster import Cluster  # noqa: E402
 from harness import Site  # noqa: E402

@@ -151,6 +151,9 @@ static bool assign(struct catalogue *catalogue, uint64_t slot, const struct msg_
     struct partition_facts *facts = find(catalogue, command, error);
     if (!facts)
         return false;
+    /* A user's move leaves the version alone, and must not be undone by an older plan. */
+    if (facts->target != command->old_target)
+        return FAIL(error, ERROR_CONFLICT, "the partition has been given another target");
     if (facts->owner != command->owner) {
         retire_claim(catalogue, slot, partition_claim(facts->id).text);
         facts->version = slot;

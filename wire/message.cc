@@ -277,7 +277,7 @@ FIELDS(ReadPiece, msg_read_piece, F(REQUEST, request), F(EXTENT, extent), F(PIEC
        F(LENGTH, length), F(OFFSET, offset), F(SIZE, size), F(IS_HASTY, is_hasty))
 FIELDS(Partition, msg_partition, F(REQUEST, request), F(ACTION, action), F(TABLE, table),
        F(NAME, name), F(ID, id), F(VERSION, version), F(OWNER, owner), F(STANDBY, standby),
-       F(TARGET, target), F(CHECKPOINT, checkpoint))
+       F(TARGET, target), F(CHECKPOINT, checkpoint), F(OLD_TARGET, old_target))
 FIELDS(Call, msg_call, F(CLIENT, client), F(SEQUENCE, sequence), F(SLOT, slot), F(KIND, kind),
        F(TABLE, table), F(IS_RESENT, is_resent), F(NAME, name), F(KEY, key), F(DIGEST, digest))
 FIELDS(Reply, msg_reply, F(SEQUENCE, sequence), F(SLOT, slot), F(CODE, code))

@@ -34,7 +34,7 @@ enum partition_action {
     PARTITION_BEGIN_CHECKPOINT, /* owner, who is to write it */
     PARTITION_END_CHECKPOINT,   /* checkpoint, and the partition's id or 0 to abandon it */
     /* Decided by the Partition Manager. */
-    PARTITION_ASSIGN,             /* id, version, owner, standby, target */
+    PARTITION_ASSIGN,             /* id, version, old_target, owner, standby, target */
     PARTITION_DISCARD_CHECKPOINT, /* id */
 };
 
@@ -45,6 +45,7 @@ struct msg_partition {
     uint64_t id, version;
     uint32_t owner, standby, target;
     SPAN(struct checkpoint_facts) checkpoint;
+    uint32_t old_target;
 };
 
 /* How one server's copy of a partition is. Times are in nanoseconds. */

@@ -94,6 +94,7 @@ static bool assign(const struct planner *planner, const struct partition_facts *
     *planner->command = (struct msg_partition){.action = PARTITION_ASSIGN,
                                                .id = facts->id,
                                                .version = facts->version,
+                                               .old_target = facts->target,
                                                .owner = owner,
                                                .standby = standby,
                                                .target = target};

@@ -156,6 +156,20 @@ TEST(a_move_waits_until_its_target_is_level)
     tear_down(&rig);
 }
 
+TEST(a_plan_that_a_move_overtakes_does_not_call_it_off)
+{
+    struct rig rig;
+    struct msg_partition planned;
+    set_up(&rig);
+    rig.map->partitions.items[0].standby = NO_NODE;
+    assert_true(partitions_plan(rig.layout, rig.news, &options, &planned));
+    assert_true(change(&rig, (struct msg_partition){.action = PARTITION_MOVE, .target = 3}));
+    assert_false(change(&rig, planned));
+    settle(&rig);
+    assert_int_equal(partition_of(&rig, "a")->owner, 3);
+    tear_down(&rig);
+}
+
 TEST(busy_stores_are_parted_and_merged_again_when_idle)
 {
     struct rig rig;
@@ -250,6 +264,7 @@ TEST(a_trim_of_the_whole_log_spares_events_also_after_a_snapshot)
 
 RUN_TESTS(cmocka_unit_test(a_standby_in_another_domain_takes_over_and_the_old_owner_is_fenced),
           cmocka_unit_test(a_move_waits_until_its_target_is_level),
+          cmocka_unit_test(a_plan_that_a_move_overtakes_does_not_call_it_off),
           cmocka_unit_test(busy_stores_are_parted_and_merged_again_when_idle),
           cmocka_unit_test(large_stores_are_parted_and_stay_so),
           cmocka_unit_test(a_draining_node_gives_up_its_partitions),

@@ -156,9 +156,13 @@ static void expire(struct caller *caller)
             caller->unsent.items[kept++] = *call;
     }
     caller->unsent.count = kept;
-    vector_each (call, &caller->slots)
+    caller->has_slow_call = false;
+    vector_each (call, &caller->slots) {
         if (*call && is_late(caller, *call))
             time_out(caller, *call);
+        caller->has_slow_call |=
+            *call && caller->network->clock.now - (*call)->began_at > SUSPECT_AFTER;
+    }
 }
 
 /* The last to be freed is used first, so that a client leaves few receipts. */
@@ -200,14 +204,15 @@ static void send_calls(struct caller *caller)
     caller->unsent.count = kept;
 }
 
-/* Our map may be stale if a server cannot be reached, and the table may not be in it at all. */
-static void ask_if_stuck(struct caller *caller, bool has_failing_link)
+/* Our map may be stale if a server cannot be reached, or is cut off from the leader and so cannot
+ * answer. The table may also not be in it at all. */
+static void ask_if_stuck(struct caller *caller, bool has_trouble)
 {
     struct clock *clock = &caller->network->clock;
     const struct call *first = caller->unsent.count > 0 ? caller->unsent.items[0] : NULL;
     struct message message = {MSG_TAIL};
     caller->is_asking &= !caller->question.done;
-    if (caller->is_asking || !(has_failing_link || (first && route(caller, first) == NO_NODE)) ||
+    if (caller->is_asking || !(has_trouble || (first && route(caller, first) == NO_NODE)) ||
         !clock_due(clock, caller->ask_at))
         return;
     if (first && first->message.kind != CALL_REPORT &&
@@ -228,15 +233,15 @@ void caller_advance(struct caller *caller)
     if (clock_every(&caller->network->clock, &caller->expire_at, EXPIRE_PERIOD))
         expire(caller);
     send_calls(caller);
-    bool has_failing_link = false;
+    bool has_trouble = caller->has_slow_call;
     vector_each (item, &caller->channels) {
         struct channel *channel = *item;
         if (channel->calls > 0)
             link_watch(&channel->link, QUIET_BRIEFLY);
-        has_failing_link |= channel->link.failing_since != NEVER &&
-                            (channel->calls > 0 || caller->unsent.count > 0);
+        has_trouble |= channel->link.failing_since != NEVER &&
+                       (channel->calls > 0 || caller->unsent.count > 0);
     }
-    ask_if_stuck(caller, has_failing_link);
+    ask_if_stuck(caller, has_trouble);
 }
 
 void caller_free(struct caller *caller)

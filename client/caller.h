@@ -44,7 +44,7 @@ struct caller {
     uint64_t layout_version, expire_at;
 
     struct question question; /* Its answer brings a fresh map. */
-    bool is_asking;
+    bool is_asking, has_slow_call;
     uint64_t ask_at;
 
     call_vector finished; /* For the owner to take, and to call `done` of. */

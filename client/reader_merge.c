@@ -178,8 +178,10 @@ static cutlog_status next_section(struct reader *reader, cutlog_record *record, 
 cutlog_status reader_next_section(struct reader *reader, cutlog_record *record, struct error *error)
 {
     cutlog_status status = next_section(reader, record, error);
+    /* It may start lower, if it came before another shard's word of a trim. */
     if (status == CUTLOG_OK)
-        reader->next += reader->current.section.records;
+        reader->next =
+            MAX(reader->next, reader->current.place.position + reader->current.section.records);
     return status;
 }
 

@@ -17,8 +17,13 @@ struct partition *partition_create(struct partition_server *server,
     return partition;
 }
 
+/* The calls that a dropped partition was deciding must be hung up on before later ones are taken.
+ */
 static bool can_start(const struct partition_server *server)
 {
+    vector_each (dropped, &server->dropped)
+        if ((*dropped)->tenure.decision.errand.is_out)
+            return false;
     return server->kv && !server->is_broken && server->tail_at;
 }
 
@@ -76,6 +81,8 @@ bool partition_is_busy(struct partition *partition)
         errand_collect(errands[i]);
         is_busy |= errands[i]->is_out;
     }
+    if (!partition->tenure.decision.errand.is_out)
+        calls_hang_up(&partition->tenure.decision.calls);
     return is_busy;
 }
 

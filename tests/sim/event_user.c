@@ -162,7 +162,7 @@ static void call_once(struct event_user *user)
                         original ? original->store : (unsigned)world_below(world, STORES));
     byte_vector body = {0};
     operation->original = original;
-    if (!original && world_one_in(world, 3)) {
+    if (!original && (user->number == 0 || world_one_in(world, 5))) {
         make_read(world, operation, &body);
     } else {
         if (!original)
@@ -181,6 +181,9 @@ static void call_some(void *subject, uint64_t unused)
     if (actor_defers(&user->actor, call_some, user, unused))
         return;
     actor_enter(&user->actor);
+    /* Most programs have no need of the leader, and so do not hear of a new map from it. */
+    if (!user->caller.is_asking || user->caller.question.done)
+        link_close(&user->control.link);
     for (uint64_t burst = 1 + world_below(world, 7); burst > 0 && user->calls_left > 0;
          burst--, user->calls_left--)
         call_once(user);

@@ -122,6 +122,22 @@ static void fail_a_store(void *subject, uint64_t unused)
     ((struct machine *)subject)->tables.fails_next_commit = true;
 }
 
+/* Clients still reach it, so some go on asking it after it has been replaced. */
+static void maroon_an_owner(void *subject, uint64_t duration)
+{
+    struct table_scenario *scenario = subject;
+    struct world *world = &scenario->world;
+    const struct partition_facts *facts =
+        map_route(&scenario->users[0].actor.layout.map, TABLE_EVENTS,
+                  store_names[world_below(world, STORES)]);
+    const struct machine *owner = facts ? machine_with(&scenario->cluster, facts->owner) : NULL;
+    for (size_t i = 0; owner && i < scenario->cluster.count; i++) {
+        size_t other = scenario->cluster.machines[i].actor.number;
+        world->blocked_until[owner->actor.number][other] =
+            world->blocked_until[other][owner->actor.number] = world->now + duration;
+    }
+}
+
 static void work_under_faults(struct table_scenario *scenario)
 {
     struct world *world = &scenario->world;
@@ -138,6 +154,8 @@ static void work_under_faults(struct table_scenario *scenario)
     if (world_one_in(world, 4))
         world_schedule(world, world_below(world, duration), fail_a_store,
                        &cluster->machines[world_below(world, MIN(cluster->count, 3))], 0);
+    if (world_one_in(world, 3))
+        world_schedule(world, world_below(world, duration), maroon_an_owner, scenario, 3 * SECOND);
     faults_begin(&scenario->faults, cluster, duration);
     world_run_for(world, duration);
     faults_stop(&scenario->faults);

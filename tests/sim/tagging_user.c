@@ -40,7 +40,7 @@ static void append_tagged(struct tagging_user *user)
 static void search(struct tagging_user *user)
 {
     struct world *world = user->world;
-    uint64_t last = user->stored.count > 0 ? vector_last(&user->stored).position : 1;
+    uint64_t last = user->stored.count > 0 ? vector_last(&user->stored).position : 0;
     struct tag_search wanted = {1 + world_below(world, last), last + 1};
     byte_vector body = {0};
     wanted.limit = 1 + (uint32_t)world_below(world, 20);

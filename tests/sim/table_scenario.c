@@ -122,7 +122,7 @@ static void fail_a_store(void *subject, uint64_t unused)
     ((struct machine *)subject)->tables.fails_next_commit = true;
 }
 
-/* Clients still reach it, so some go on asking it after it has been replaced. */
+/* The user who only reads still reaches it, and goes on asking it after it has been replaced. */
 static void maroon_an_owner(void *subject, uint64_t duration)
 {
     struct table_scenario *scenario = subject;
@@ -131,10 +131,11 @@ static void maroon_an_owner(void *subject, uint64_t duration)
         map_route(&scenario->users[0].actor.layout.map, TABLE_EVENTS,
                   store_names[world_below(world, STORES)]);
     const struct machine *owner = facts ? machine_with(&scenario->cluster, facts->owner) : NULL;
-    for (size_t i = 0; owner && i < scenario->cluster.count; i++) {
-        size_t other = scenario->cluster.machines[i].actor.number;
-        world->blocked_until[owner->actor.number][other] =
-            world->blocked_until[other][owner->actor.number] = world->now + duration;
+    for (size_t i = 0; owner && i < world->actors.count; i++) {
+        size_t other = world->actors.items[i]->number;
+        if (other != scenario->users[0].actor.number)
+            world->blocked_until[owner->actor.number][other] =
+                world->blocked_until[other][owner->actor.number] = world->now + duration;
     }
 }
 

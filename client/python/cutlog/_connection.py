@@ -32,6 +32,9 @@ class Connection:
         self.forget_handle()
         _connections.add(self)
 
+    def __reduce__(self) -> tuple[type["Connection"], tuple[str | None, float]]:
+        return Connection, (self.url, self.timeout)
+
     def forget_handle(self) -> None:
         self.handle: _native.Handle | None = None
         self.readers: weakref.WeakKeyDictionary[OpenReader, None] = weakref.WeakKeyDictionary()

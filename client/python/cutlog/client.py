@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from functools import partial
-from typing import Any, Self
+from typing import Self
 
 from cutlog import _native, _requests
 from cutlog._connection import Connection, unflushed
@@ -23,9 +22,6 @@ class Client:
 
     def __init__(self, url: str | None = None, *, timeout: float = 30) -> None:
         self._connection = Connection(url, timeout)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return partial(type(self), timeout=self._connection.timeout), (self._connection.url,)
 
     def __enter__(self) -> Self:
         return self

@@ -94,6 +94,9 @@ class Dispatcher:
         self.connection = connection
         self._attachment: _Attachment | None = None
 
+    def __reduce__(self) -> tuple[type["Dispatcher"], tuple[Connection]]:
+        return Dispatcher, (self.connection,)
+
     async def run(self, function: Callable[[_native.Handle, *Args], T], *args: *Args) -> T:
         """For the calls that have no asynchronous form."""
         return await run(lambda: function(self.connection.open(), *args))

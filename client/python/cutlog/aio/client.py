@@ -3,8 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from datetime import datetime
-from functools import partial
-from typing import Any, Self
+from typing import Self
 
 from cutlog import _native, _requests
 from cutlog._connection import Connection, unflushed
@@ -24,9 +23,6 @@ class Client:
     def __init__(self, url: str | None = None, *, timeout: float = 30) -> None:
         self._connection = Connection(url, timeout)
         self._dispatcher = Dispatcher(self._connection)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return partial(type(self), timeout=self._connection.timeout), (self._connection.url,)
 
     async def __aenter__(self) -> Self:
         return self

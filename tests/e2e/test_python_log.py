@@ -121,18 +121,17 @@ def test_threads_share_a_client(client, name):
 
 
 def test_a_failed_pipeline_stops_until_it_is_flushed(lone):
-    with cutlog.connect(lone.url, timeout=0.3) as client:
-        with lone.frozen():
-            lost = client.send("t", b"lost")
-            with pytest.raises(TIMED_OUT):
-                lost.result()
-            with pytest.raises(cutlog.UnavailableError, match="earlier failure"):
-                client.send("t", b"behind")
-            with pytest.raises(TIMED_OUT):
-                client.flush()
-            client.send("t", b"taken again")
-            with pytest.raises(TIMED_OUT):
-                client.close()
+    with cutlog.connect(lone.url, timeout=0.3) as client, lone.frozen():
+        lost = client.send("t", b"lost")
+        with pytest.raises(TIMED_OUT):
+            lost.result()
+        with pytest.raises(cutlog.UnavailableError, match="earlier failure"):
+            client.send("t", b"behind")
+        with pytest.raises(TIMED_OUT):
+            client.flush()
+        client.send("t", b"taken again")
+        with pytest.raises(TIMED_OUT):
+            client.close()
 
 
 def test_connect_fails_at_once_and_a_client_when_first_used():

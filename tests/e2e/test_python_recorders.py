@@ -133,3 +133,9 @@ def test_a_dcb_application_finds_its_factory(eventsourcing_environment, client, 
     with DCBApplication() as application:
         application.recorder.append([DCBEvent("A", b"data", ["x"])])
     assert next(client.store(f"{name}/dcbapplication_dcb").read())[:3] == ("A", b"data", ("x",))
+
+
+def test_a_duplicate_is_found_in_a_save_that_is_out_of_order(recorder):
+    recorder.insert_events(stored("a", 6))
+    with pytest.raises(IntegrityError):
+        recorder.insert_events(stored("a", 5, 6, 4))

@@ -22,6 +22,8 @@
 
 /* module.c */
 
+PyMODINIT_FUNC PyInit__native(void);
+
 extern PyTypeObject *record_class, *event_class;
 
 /* These set the exception, and return NULL. `position` is the first left after a trim, or 0. */

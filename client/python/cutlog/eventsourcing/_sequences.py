@@ -17,7 +17,7 @@ from functools import lru_cache
 from itertools import islice
 from operator import attrgetter
 from typing import cast
-from uuid import UUID
+from uuid import UUID, SafeUUID
 
 from eventsourcing.persistence import Notification, StoredEvent
 
@@ -30,6 +30,7 @@ _UNORDERED = "unordered"
 _TEXT_ID = "text-id"  # On the events of a str that would otherwise be read back as a UUID.
 _is_uuid = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
 _new = object.__new__
+_SAFETY_UNKNOWN = SafeUUID.unknown
 
 
 def _version(event: Event) -> int:
@@ -93,10 +94,13 @@ def _plan(
             tags.append(f"irregular:{key}")
         if tip.is_unordered:
             tags.append(_UNORDERED)
-            expected[tags[1]] = 0
         if isinstance(stored.originator_id, str) and _is_uuid(key):
             tags.append(_TEXT_ID)
         events.append((stored.topic, stored.state, tags))
+    # Where versions rise, the tip alone proves that they are new.
+    for key, (_, _, tags) in zip(keys, events, strict=True):
+        if tips[key].is_unordered:
+            expected[tags[1]] = 0
     return cast("list[Event]", events), expected
 
 
@@ -199,7 +203,13 @@ def select(
 
 @lru_cache(maxsize=4096)
 def _originator_id(key: str) -> UUID | str:
-    return UUID(key) if _is_uuid(key) else key
+    if not _is_uuid(key):
+        return key
+    # The constructor would check it all again, and is the larger part of a replay.
+    made = _new(UUID)
+    object.__setattr__(made, "int", int(key.replace("-", ""), 16))
+    object.__setattr__(made, "is_safe", _SAFETY_UNKNOWN)
+    return made
 
 
 def notification(event: Event) -> Notification:

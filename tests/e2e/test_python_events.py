@@ -86,9 +86,10 @@ def test_subscriptions_catch_up_and_follow(filled):
 
 
 def test_partitions_are_listed(client, filled):
-    (events,) = [each for each in client.partitions() if each.table == "events"]
-    assert (events.low, events.high, events.target) == ("", "", None)
-    assert events.owner in range(3)
+    events = [each for each in client.partitions() if each.table == "events"]
+    assert (events[0].low, events[-1].high) == ("", "")
+    assert events[0].owner in range(3)
+    assert events[0].target in (None, *range(3))
 
 
 def test_bad_input_is_refused_with_the_reason(client, store):

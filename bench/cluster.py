@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,6 +17,10 @@ from machine import proc_field
 BUILD = Path(__file__).resolve().parents[1] / "build"
 CUTLOG = str(BUILD / "cutlog")
 START_SECONDS = 60
+
+
+def build(*programs: str) -> None:
+    subprocess.run(["ninja", "-C", BUILD, *programs], stdout=sys.stderr, check=True)
 
 
 def program_figures(program: str, *args: object, **environment: str) -> dict[str, float]:
@@ -51,6 +56,10 @@ class Cluster:
 
     def json(self, *args: object) -> Any:
         return json.loads(subprocess.check_output(self.command(*args, "--json")))
+
+    def json_lines(self, *args: object) -> list[Any]:
+        output = subprocess.check_output(self.command(*args, "--json"))
+        return [json.loads(line) for line in output.splitlines()]
 
     def bytes_written(self) -> list[int]:
         return [proc_field(pid, "io", "write_bytes") for pid in self.pids]

@@ -2,10 +2,9 @@
 
 import statistics
 
-import machine
 from extents import DEGRADED, RANDOM_SIZES
 from suite import Rounds, Setting
-from tables import Rows, cell, spread, table, yes_or_no
+from tables import Rows, cells, publish, rows_of, table, yes_or_no
 
 DISK_GOALS = {
     f"{nodes} nodes, {kind}": goal
@@ -13,15 +12,6 @@ DISK_GOALS = {
     for kind in RANDOM_SIZES
 }
 READ_GOAL, CODING_GOAL = 1, 0.8
-
-
-def rows_of(rounds: Rounds, name: str) -> list[str]:
-    parts = (figure.split("/") for figure in rounds)
-    return list(dict.fromkeys(row for found, row, _ in parts if found == name))
-
-
-def cells(rounds: Rounds, name: str, row: str, columns: dict[str, str]) -> list[str]:
-    return [row, *(cell(spread(rounds, f"{name}/{row}/{column}")) for column in columns)]
 
 
 def disk_rows(rounds: Rounds) -> Rows:
@@ -66,15 +56,13 @@ def small_rows(rounds: Rounds) -> Rows:
 
 def write(setting: Setting, rounds: Rounds) -> None:
     coders = {"bare": "ISA-L, MB/s", "ours": "cutlog, MB/s"}
-    text = (
-        "# Extents\n\n"
-        "Each figure is a median, with the lowest and highest. "
-        f"Rounds: {len(next(iter(rounds.values())))}. {machine.describe(setting.directory)}.\n\n"
-        + table("Disk", disk_rows(rounds))
-        + table("Reading a topic", ratio_rows(rounds, "read", places("MB/s"), READ_GOAL))
-        + table("Reading one position", ratio_rows(rounds, "point", places("ms"), None))
-        + table("One topic of 10 records among 100,000", small_rows(rounds))
-        + table("Coding, on one core", ratio_rows(rounds, "coding", coders, CODING_GOAL))
+    publish(
+        setting,
+        "extents",
+        f"Rounds: {len(next(iter(rounds.values())))}.",
+        table("Disk", disk_rows(rounds)),
+        table("Reading a topic", ratio_rows(rounds, "read", places("MB/s"), READ_GOAL)),
+        table("Reading one position", ratio_rows(rounds, "point", places("ms"), None)),
+        table("One topic of 10 records among 100,000", small_rows(rounds)),
+        table("Coding, on one core", ratio_rows(rounds, "coding", coders, CODING_GOAL)),
     )
-    (setting.output / "extents.md").write_text(text)
-    print(f"\n{text}The tables and the raw figures are in {setting.output}")

@@ -10,7 +10,8 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -112,6 +113,52 @@ def bytes_fetched(pids: list[int]) -> int:
     return sum(proc_field(pid, "io", "read_bytes") for pid in pids)
 
 
+def families(pids: list[int]) -> Iterator[int]:
+    """They and their children. Any child may be gone by the time that it is used."""
+    yield from pids
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            if int(stat_fields(int(path.parent.name))[1]) in pids:
+                yield int(path.parent.name)
+
+
+def stat_fields(pid: int) -> list[str]:
+    """From the third, the state."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
+def family_cpu_seconds(pids: list[int]) -> float:
+    """Includes the children that have ended."""
+    ticks = 0
+    for pid in families(pids):
+        with suppress(OSError):
+            ticks += sum(map(int, stat_fields(pid)[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def family_memory(pids: list[int]) -> int:
+    """Resident, and neither shared memory nor files."""
+    total = 0
+    for pid in families(pids):
+        with suppress(OSError, StopIteration):
+            total += proc_field(pid, "smaps_rollup", "Pss_Anon") * 1024
+    return total
+
+
+def memory_bytes() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def await_true(
+    what: str, is_so: Callable[[], bool], seconds: float = 60, period: float = 0.05
+) -> None:
+    deadline = time.monotonic() + seconds
+    while not is_so():
+        if time.monotonic() > deadline:
+            raise RuntimeError(f"waited {seconds} s in vain for {what}")
+        time.sleep(period)
+
+
 class Steal:
     """The share of processor time that the hypervisor has withheld since this was made."""
 
@@ -131,7 +178,7 @@ class Steal:
 def describe(directory: Path) -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     models = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    memory = memory_bytes() / 2**30
     command = ["findmnt", "--noheadings", "--output=FSTYPE", "--target", str(directory)]
     file_system = subprocess.check_output(command, text=True).split()[-1]
     return (

@@ -4,7 +4,8 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from suite import Rounds
+import machine
+from suite import Rounds, Setting
 
 Rows = Iterator[Sequence[str]]
 
@@ -43,3 +44,27 @@ def cell(found: Spread | None) -> str:
 
 def yes_or_no(is_met: bool) -> str:
     return "yes" if is_met else "no"
+
+
+def rows_of(rounds: Rounds, name: str) -> list[str]:
+    parts = (figure.split("/") for figure in rounds)
+    return list(dict.fromkeys(row for found, row, _ in parts if found == name))
+
+
+def cells(rounds: Rounds, name: str, row: str, columns: dict[str, str]) -> list[str]:
+    return [row, *(cell(spread(rounds, f"{name}/{row}/{column}")) for column in columns)]
+
+
+def verdict(ratio: float, goal: float | None) -> list[str]:
+    """The cells under Ratio, Goal and Met."""
+    return [f"{ratio:.2f}", *([f"at least {goal}", yes_or_no(ratio >= goal)] if goal else ["", ""])]
+
+
+def publish(setting: Setting, suite: str, conditions: str, *tables: str) -> None:
+    text = (
+        f"# {suite.capitalize()}\n\n"
+        "Each figure is a median, with the lowest and highest. "
+        f"{conditions} {machine.describe(setting.directory)}.\n\n{''.join(tables)}"
+    )
+    (setting.output / f"{suite}.md").write_text(text)
+    print(f"\n{text}The tables and the raw figures are in {setting.output}")

@@ -67,7 +67,8 @@ test_python() {
 }
 
 lint() {
-    install "${TEST_PACKAGES[@]}" clang-format clang-tidy shellcheck python3-dev python3-venv git
+    install "${TEST_PACKAGES[@]}" clang-format clang-tidy shellcheck python3-dev python3-venv git \
+        libpq-dev
     configure build -Dtests=enabled
     ninja -C build wire/cutlog_generated.h
     [[ -x build/linters/bin/pip ]] || /usr/bin/python3 -m venv build/linters
@@ -114,6 +115,7 @@ fuzz)
     ;;
 bench)
     install fio python3 python3-matplotlib
+    [[ $* != *events* ]] || install postgresql libpq-dev python3-dev python3-venv
     build
     ninja -C build bench_calls bench_coding >&2
     python=/usr/bin/python3 # The one that sees Debian's matplotlib.

@@ -114,8 +114,17 @@ cutlog = executable('cutlog', program_sources,
 hello = executable('hello', 'examples/hello.c', dependencies: libcutlog)
 count_tags = executable('count_tags', 'examples/count_tags.c', dependencies: libcutlog)
 
-executable('bench_calls', 'bench/calls.c', 'base/check.c', 'runtime/system.c',
+executable('bench_calls', 'bench/calls.c', 'bench/driver.c', 'base/check.c', 'runtime/system.c',
   dependencies: libcutlog)
 executable('bench_coding', 'bench/coding.c', dependencies: internals)
+drivers = declare_dependency(link_with: client, dependencies: client_dependencies,
+  sources: [schema_header, files('bench/driver.c', 'bench/events/sample.c')])
+workload = files('bench/events/workload.c', 'cli/bench/histogram.c')
+executable('bench_events_cutlog', 'bench/events/cutlog.c', workload, dependencies: drivers)
+# Always declared, so that clang-tidy knows it, but only its suite builds it and needs libpq.
+executable('bench_events_postgres', 'bench/events/postgres.c', workload, dependencies: drivers,
+  c_args: '-isystem/usr/include/postgresql', link_args: '-lpq', build_by_default: false)
+executable('bench_load', 'bench/partitions/load.c', dependencies: drivers)
+executable('bench_tags', 'bench/partitions/tags.c', dependencies: drivers)
 
 subdir('tests')

@@ -5,12 +5,12 @@
  *   bench_calls many-topics SCALE         Writes the topics in turn: the small ones 10 times, and
  *                                         the others SCALE times as often
  *   bench_calls small-topics FIRST COUNT  Reads some of the small ones */
-#include <cutlog.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/random.h"
+#include "bench/driver.h"
 #include "runtime/system.h"
 
 enum { TOPICS = 100000, RECORDS = 2000000, POSITIONS = 1000 };
@@ -20,14 +20,6 @@ static cutlog *client;
 static struct random draws;
 static uint64_t payload[(4 << 20) / sizeof(uint64_t)];
 static uint64_t records_held = RECORDS;
-
-static void expect(cutlog_status status, cutlog_status expected)
-{
-    if (status == expected)
-        return;
-    fprintf(stderr, "status %d: %s\n", status, cutlog_error());
-    exit(1);
-}
 
 static const char *topic_name(uint64_t number)
 {

@@ -14,11 +14,14 @@ import alone
 import extents
 import extents_report
 import scaling
+from events import library, native, native_report
+from partitions import trials, trials_report
 from peers import compare, report, sustained, sustained_report
 from peers.loads import LOADS
 from suite import GB, Rounds, Setting, Suite
 
 FREE_BYTES_NEEDED = 30e9
+ROUNDS, OWN_ROUNDS = 3, 2
 
 SUITES = {
     "peers": Suite(compare.measure, report.write),
@@ -34,6 +37,9 @@ SUITES = {
     "sustained": Suite(
         sustained.measure, sustained_report.write, is_default=False, has_one_round=True
     ),
+    "events": Suite(native.measure, native_report.write, is_default=False, has_one_round=True),
+    "events-python": Suite(library.measure, library.write, is_default=False, has_one_round=True),
+    "partitions": Suite(trials.measure, trials_report.write, is_default=False, has_one_round=True),
 }
 
 
@@ -44,6 +50,31 @@ def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
         return text.split(",")
 
     return parse
+
+
+def at_least(lowest: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if int(text) < lowest:
+            raise argparse.ArgumentTypeError(f"must be at least {lowest}")
+        return int(text)
+
+    return number
+
+
+def add_event_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("for events, events-python and partitions")
+    group.add_argument("--case-seconds", type=float, default=10, help="of each measurement")
+    text = f"of partitions, some of: {', '.join(trials.PARTS)}"
+    group.add_argument("--parts", type=some_of(trials.PARTS), default=list(trials.PARTS), help=text)
+    for option, lowest, default, text in (
+        ("--aggregates", max(native.WRITERS), 100_000, "of 100 events, for events"),
+        ("--python-aggregates", 100, 10_000, "the same for events-python"),
+        ("--trials", 1, 5, f"of {', '.join(trials.SHORT_PARTS)}"),
+        ("--stored", 0, 500_000, "events before a failover or a change"),
+        ("--tagged", 1_000_000, 10_000_000, "records for tagging and lookups"),
+    ):
+        text += f" (default: {default:,})"
+        group.add_argument(option, type=at_least(lowest), default=default, help=text)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -63,15 +94,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, default=300, help="of each sustained run")
     parser.add_argument("--retain-gb", type=float, default=4, help="that a sustained run keeps")
     parser.add_argument("--archive-gb", type=float, default=1, help="in each case of extents")
-    parser.add_argument("--rounds", type=int, default=3)
+    add_event_options(parser)
+    text = f"default: {ROUNDS}, but {OWN_ROUNDS} for events, events-python and partitions"
+    parser.add_argument("--rounds", type=at_least(1), help=text)
     parser.add_argument("--directory", type=Path, default=Path("build"), help="on the disk to test")
     parser.add_argument("--output", type=Path, default=Path("build/bench"), help="for the results")
     parser.add_argument("--port", type=int, default=17700, help="the first of 100")
     args = parser.parse_args()
-    if args.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    if min(args.seconds, args.retain_gb, args.archive_gb) <= 0:
-        parser.error("--seconds, --retain-gb and --archive-gb must be above 0")
+    if min(args.seconds, args.case_seconds, args.retain_gb, args.archive_gb) <= 0:
+        parser.error("--seconds, --case-seconds, --retain-gb and --archive-gb must be above 0")
     if shutil.disk_usage(args.directory).free < FREE_BYTES_NEEDED:
         parser.error(f"{args.directory} needs {FREE_BYTES_NEEDED / 1e9:.0f} GB free")
     return args
@@ -107,9 +138,18 @@ def main() -> None:
             args.seconds,
             int(args.retain_gb * GB),
             int(args.archive_gb * GB),
+            args.rounds or OWN_ROUNDS,
+            args.case_seconds,
+            args.aggregates,
+            args.python_aggregates,
+            args.parts,
+            args.trials,
+            args.stored,
+            args.tagged,
         )
         with setting.lasting:
-            count = 1 if all(SUITES[name].has_one_round for name in results) else args.rounds
+            is_once = all(SUITES[name].has_one_round for name in results)
+            count = 1 if is_once else args.rounds or ROUNDS
             for number in range(count):
                 start = time.monotonic()
                 for name, rounds in results.items():

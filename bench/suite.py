@@ -22,6 +22,14 @@ class Setting:
     seconds: float  # Of a sustained run,
     retained: int  # and the bytes of records that it keeps.
     archived: int  # Bytes of records, for each case of extents.
+    rounds: int  # For a suite that runs its own.
+    case_seconds: float  # Of each measurement of event stores.
+    aggregates: int
+    python_aggregates: int
+    parts: list[str]  # Of the partitions suite,
+    trials: int  # how often it tries the short ones,
+    stored: int  # the events in its stores beforehand,
+    tagged: int  # and the records in its larger log.
     lasting: ExitStack = field(default_factory=ExitStack)  # Closed after the last round.
 
 

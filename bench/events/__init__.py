@@ -1,0 +1,1 @@
+"""The event store beside PostgreSQL. docs/bench-events.md has the method."""

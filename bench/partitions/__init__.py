@@ -1,0 +1,1 @@
+"""The partition layer and the tag index. docs/bench-events.md has the method."""

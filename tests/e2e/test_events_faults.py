@@ -1,6 +1,8 @@
 """Racing writers, a stale owner, a full disk, and readers that are killed or cut off."""
 
+import os
 import random
+import signal
 import subprocess
 
 import pytest
@@ -57,8 +59,7 @@ def test_one_of_20_racing_appends_wins_and_its_retries_get_the_first_answer(new_
 def test_a_paused_owner_that_was_replaced_gives_no_stale_answer(new_cluster, leads):
     cluster = new_cluster(proxy=True, config=NO_BALANCING)
     site = cluster.site
-    fresh = Driver(site.spawn)
-    fresh.append("s", [event("First", "x")])
+    site.run("events", "append", "s", "--type", "First", "--tag", "x")
     leader = cluster.leader()
     old = leader if leads else cluster.others(leader)[0]
     move(site, "s", old)
@@ -75,6 +76,9 @@ def test_a_paused_owner_that_was_replaced_gives_no_stale_answer(new_cluster, lea
     cluster.proxy.partition([client.process for client in stale], cluster.others(old))
     cluster.pause(old)
     cluster.proxy.partition([old], cluster.others(old))
+    # By a new client: an append that reached the old owner would hold its reads back.
+    await_new_owner(site, "s", old)
+    fresh = Driver(site.spawn)
     assert fresh.append("s", [event("Second", "x")]) == 2
 
     cluster.resume(old)
@@ -157,6 +161,12 @@ def test_a_projection_of_a_store_that_is_killed_200_times_equals_a_fresh_replay(
     chance = random.Random(1)
     client, totals, total = Driver(cluster.spawn), Model(), 0
     last_words = set()
+    # This one sleeps through it all, and then goes on from where it was.
+    sleeper = project("killed", "--follow")
+    client.append("source", [event("Viewed")])
+    cluster.await_output(sleeper, sleeper.out, "appended")
+    sleeper.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, sleeper.pid, os.WSTOPPED | os.WNOWAIT)
     with EventWorkload(cluster, ["neighbour"], patient=1):
         for life in range(200):
             projection = project("killed", "--follow", stdout=subprocess.PIPE)
@@ -174,6 +184,8 @@ def test_a_projection_of_a_store_that_is_killed_200_times_equals_a_fresh_replay(
             projection.wait(PATIENCE)
             projection.stdout.close()
     assert {b"appending\n", b"appended\n"} <= last_words
+    sleeper.send_signal(signal.SIGCONT)
+    cluster.await_output(sleeper, sleeper.out, "refused")
 
     for target in ("killed", "fresh"):
         projection = project(target)

@@ -5,8 +5,10 @@
  *   threads   Blocking appends through one client, with a thread for each caller */
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "bench/events/workload.h"
 
 #define STORE "bank"
@@ -44,18 +46,39 @@ static struct {
     struct sample samples[FILL_BATCH];
     const char *tags[FILL_BATCH];
     cutlog_event events[FILL_BATCH];
-    size_t count;
+    size_t count, sent;
 } batch;
+
+static void await_finished(size_t count)
+{
+    while (count > 0)
+        count -= sem_wait(&finished) == 0;
+}
+
+static void on_filled(void *context, cutlog_status status, uint64_t head)
+{
+    uint64_t *expected = context;
+    expect(status, CUTLOG_OK);
+    expect_count("the store's head", head, *expected);
+    free(expected);
+    sem_post(&finished);
+}
+
+static void send_batch(cutlog *log, uint64_t head)
+{
+    uint64_t *expected = NEW(uint64_t);
+    *expected = head;
+    cutlog_event_append append = {STORE, batch.events, batch.count};
+    expect(cutlog_append_events_async(log, &append, on_filled, expected), CUTLOG_OK);
+    batch.count = 0;
+    batch.sent++;
+}
 
 void store_end_fill(const struct caller *caller, uint64_t head)
 {
-    if (batch.count == 0)
-        return;
-    uint64_t found;
-    cutlog_event_append append = {STORE, batch.events, batch.count};
-    expect(cutlog_append_events(caller->connection, &append, &found), CUTLOG_OK);
-    expect_count("the store's head", found, head);
-    batch.count = 0;
+    if (batch.count > 0)
+        send_batch(caller->connection, head);
+    await_finished(batch.sent);
 }
 
 void store_fill(const struct caller *caller, uint64_t number)
@@ -66,7 +89,7 @@ void store_fill(const struct caller *caller, uint64_t number)
     batch.tags[at] = sample->stream;
     batch.events[at] = (cutlog_event){sample->type, sample->data, sample->size, &batch.tags[at], 1};
     if (batch.count == FILL_BATCH)
-        store_end_fill(caller, number);
+        send_batch(caller->connection, number);
 }
 
 /* It blocks if there is no `done`. */
@@ -127,8 +150,7 @@ static void run(void (*start)(struct caller *), struct caller *callers, size_t c
 {
     for (size_t i = 0; i < count; i++)
         start(&callers[i]);
-    while (count > 0)
-        count -= sem_wait(&finished) == 0;
+    await_finished(count);
 }
 
 void store_append(struct caller *callers, size_t count)

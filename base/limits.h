@@ -43,6 +43,8 @@ enum {
     CONNECTIONS_MAX = 8192,
     PARTITIONS_MAX = 256,
     APPEND_EVENTS_MAX = 10000,
+    APPEND_TAGS_MAX = 40000, /* Of all its events. */
+    CONDITION_EVENTS_MAX = 1000000,
     QUERY_NAMES_MAX = 20000,
     CALL_SLOTS = 4096, /* How many calls a client may have at the partition servers. */
 };

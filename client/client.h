@@ -58,8 +58,9 @@ bool client_begin_call(cutlog *log, struct awaited_call *awaited, byte_vector *b
 cutlog_status client_await_call(struct awaited_call *awaited, uint64_t deadline);
 /* Both at once. The caller releases the answer. */
 cutlog_status client_call(cutlog *log, struct call call, byte_vector *body, struct slice *answer);
-/* Ends one that may be pending, and releases it. */
-void client_cancel_call(cutlog *log, struct awaited_call *awaited);
+/* Ends one that may be pending, and then calls `destroy`, now or on the client's thread. */
+void client_abandon_call(cutlog *log, struct awaited_call *awaited,
+                         void (*destroy)(struct call *call));
 /* Sets this thread's error from a call that has ended. */
 cutlog_status client_outcome(const struct call *call);
 

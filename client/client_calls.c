@@ -86,16 +86,22 @@ cutlog_status client_call(cutlog *log, struct call call, byte_vector *body, stru
     return status;
 }
 
-void client_cancel_call(cutlog *log, struct awaited_call *awaited)
+void client_abandon_call(cutlog *log, struct awaited_call *awaited,
+                         void (*destroy)(struct call *call))
 {
+    bool in_callback = engine_is_this_thread(log->engine);
     if (awaited->is_pending) {
-        struct error before = *client_error();
         pthread_mutex_lock(&log->engine->lock);
         caller_give_up(&log->caller, &awaited->call);
-        engine_settle(log->engine);
+        if (!in_callback)
+            engine_settle(log->engine);
         pthread_mutex_unlock(&log->engine->lock);
-        (void)client_await_call(awaited, NEVER);
-        *client_error() = before;
     }
-    call_release(&awaited->call);
+    if (awaited->is_pending && in_callback && sem_trywait(&awaited->finished) != 0) {
+        awaited->call.done = destroy;
+        return;
+    }
+    if (awaited->is_pending && !in_callback)
+        (void)TEMP_FAILURE_RETRY(sem_wait(&awaited->finished));
+    destroy(&awaited->call);
 }

@@ -121,6 +121,9 @@ cutlog_status cutlog_drop(cutlog *log, const char *topic, const cutlog_range *ra
 cutlog_status cutlog_read(cutlog *log, const uint64_t *positions, size_t count,
                           cutlog_record **records);
 
+/* As a query's topic, it gives the records of all event stores. */
+#define CUTLOG_EVENTS "events/"
+
 /* Zero means no restriction for each. */
 typedef struct cutlog_query {
     const char *topic;
@@ -143,9 +146,10 @@ cutlog_status cutlog_subscribe(cutlog *log, const cutlog_query *query,
                                cutlog_subscription **subscription);
 
 /* Gives the next record, valid until the next call, waiting for up to `timeout_ms` (-1: for ever).
- * It never skips. When reading all topics, CUTLOG_GAP says that `record->size` positions from
- * `record->position` were trimmed by topic; go on reading. CUTLOG_TRIMMED ends the subscription,
- * with the first position left in `record->position`. */
+ * A query by tag may wait longer while it asks the index. It never skips. When reading all topics,
+ * CUTLOG_GAP says that `record->size` positions from `record->position` were trimmed by topic; go
+ * on reading. CUTLOG_TRIMMED ends the subscription, with the first position left in
+ * `record->position`. */
 cutlog_status cutlog_next(cutlog_subscription *subscription, cutlog_record *record, int timeout_ms);
 
 /* Takes NULL. A consumer's standby then takes over at once, from the last commit. */
@@ -396,7 +400,7 @@ typedef struct cutlog_expectation {
 /* Only the store, and events or an upstream, are required. */
 typedef struct cutlog_event_append {
     const char *store;
-    const cutlog_event *events; /* Up to 10,000, with 16 MiB of data. */
+    const cutlog_event *events; /* Up to 10,000, with 40,000 tags and 16 MiB of data. */
     size_t count;
     const cutlog_condition *condition;
     const cutlog_expectation *expectations;
@@ -414,7 +418,8 @@ typedef struct cutlog_event_append {
 cutlog_status cutlog_append_events(cutlog *log, const cutlog_event_append *append, uint64_t *head);
 /* Copies it and returns, blocking only while the window is full. If it returns CUTLOG_OK, `done` is
  * called once, with the head. A client's appends to a store are decided in the order made, each on
- * its own conditions. They may be answered in another order. cutlog_close waits for them. */
+ * its own conditions. They may be answered in another order. cutlog_close waits for them, and
+ * cutlog_flush does not. */
 cutlog_status cutlog_append_events_async(cutlog *log, const cutlog_event_append *append,
                                          cutlog_done *done, void *context);
 

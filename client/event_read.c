@@ -249,6 +249,7 @@ static cutlog_status next_in_log(cutlog_events *events, cutlog_event *event, int
 
 static cutlog_status next_event(cutlog_events *events, cutlog_event *event, int timeout_ms)
 {
+    uint64_t deadline = 0;
     while (!events->subscription) {
         if (take_entry(&events->entries, &events->parsed, event)) {
             events->passed = event->number;
@@ -268,8 +269,8 @@ static cutlog_status next_event(cutlog_events *events, cutlog_event *event, int 
             return client_failure();
         bool goes_to_log =
             !events->has_more_pages || (!events->next_page.is_pending && prefers_log(events));
-        cutlog_status status =
-            goes_to_log ? turn_to_log(events) : turn_page(events, deadline_after(timeout_ms));
+        deadline = deadline ? deadline : deadline_after(timeout_ms);
+        cutlog_status status = goes_to_log ? turn_to_log(events) : turn_page(events, deadline);
         if (status != CUTLOG_OK)
             return status;
     }
@@ -284,13 +285,19 @@ cutlog_status cutlog_next_event(cutlog_events *events, cutlog_event *event, int 
     return status;
 }
 
+static void destroy(struct call *next_page)
+{
+    cutlog_events *events = CONTAINER_OF(next_page, cutlog_events, next_page.call);
+    call_release(next_page);
+    slice_release(&events->page);
+    vector_free(&events->query);
+    free(events);
+}
+
 void cutlog_close_events(cutlog_events *events)
 {
     if (!events || (events->next_page.is_pending && engine_is_inherited(events->log->engine)))
         return;
-    client_cancel_call(events->log, &events->next_page);
     cutlog_unsubscribe(events->subscription);
-    slice_release(&events->page);
-    vector_free(&events->query);
-    free(events);
+    client_abandon_call(events->log, &events->next_page, destroy);
 }

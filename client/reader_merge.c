@@ -13,10 +13,12 @@ static bool has_all_tags(const struct record *record, const cutlog_query *query)
 }
 
 /* The tag index leaves out reserved topics, so a scan by tag must too. */
-static bool is_hidden(const char *topic, const cutlog_query *query)
+static bool is_hidden(const char *topic, const struct reader_plan *plan)
 {
-    return !query->topic && (query->tag_count > 0 ? topic_is_reserved(topic)
-                                                  : topic_is_system(topic) && !query->system);
+    const cutlog_query *query = &plan->query;
+    if (!query->topic && query->tag_count > 0)
+        return topic_is_reserved(topic);
+    return topic_is_system(topic) && !query->system && (!query->topic || plan->names.low);
 }
 
 static void pass(struct reader *reader, uint64_t position)
@@ -46,7 +48,7 @@ static bool next_in_section(struct reader *reader, cutlog_record *out)
         if (position < reader->next)
             continue;
         pass(reader, position);
-        if (has_all_tags(&record, query) && !is_hidden(record.topic, query)) {
+        if (has_all_tags(&record, query) && !is_hidden(record.topic, &reader->plan)) {
             *out = (cutlog_record){record.topic,     record.data, record.size,        record.tags,
                                    record.tag_count, position,    current->place.time};
             return true;

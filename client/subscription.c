@@ -90,6 +90,8 @@ cutlog_status cutlog_subscribe(cutlog *log, const cutlog_query *query,
         return client_failure();
     cutlog_subscription *created = subscription_create(log);
     own_query(created, &plan.query);
+    if (same_topic(CUTLOG_EVENTS, plan.query.topic))
+        plan.names = (struct name_range){"", ""};
     cutlog_status status = CUTLOG_OK;
     if (plan.query.topic && topic_is_snapshot(plan.query.topic))
         status = subscribe_to_snapshot(created, plan) ? CUTLOG_OK : client_failure();

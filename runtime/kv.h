@@ -15,6 +15,8 @@ struct kv {
     bool (*commit)(struct kv *kv, struct error *error);
     bool (*flush)(struct kv *kv, struct error *error);
 
+    /* Gives back the space of a range that has been removed and flushed. */
+    void (*reclaim)(struct kv *kv, struct slice first, struct slice limit);
     /* Roughly what these keys take on disk. What has not been flushed may not count. */
     uint64_t (*measure)(struct kv *kv, struct slice first, struct slice limit);
     /* No cursor may be open. What has not been flushed may be lost. */

@@ -60,13 +60,8 @@ static void remove_key(struct kv *kv, struct slice key)
 
 static void remove_range(struct kv *kv, struct slice first, struct slice limit)
 {
-    char *failure = NULL;
     rocksdb_writebatch_delete_range(rocks(kv)->staged, (const char *)first.data, first.size,
                                     (const char *)limit.data, limit.size);
-    /* Otherwise its space would come back only when new keys happened to fall near it. */
-    rocksdb_suggest_compact_range(rocks(kv)->db, (const char *)first.data, first.size,
-                                  (const char *)limit.data, limit.size, &failure);
-    rocksdb_free(failure);
 }
 
 static bool commit(struct kv *kv, struct error *error)
@@ -88,6 +83,15 @@ static bool flush(struct kv *kv, struct error *error)
     rocksdb_flush(rocks(kv)->db, options, &failure);
     rocksdb_flushoptions_destroy(options);
     return succeeded(kv, failure, error);
+}
+
+static void reclaim(struct kv *kv, struct slice first, struct slice limit)
+{
+    rocksdb_compactoptions_t *options = rocksdb_compactoptions_create();
+    rocksdb_compactoptions_set_exclusive_manual_compaction(options, 0);
+    rocksdb_compact_range_opt(rocks(kv)->db, options, (const char *)first.data, first.size,
+                              (const char *)limit.data, limit.size);
+    rocksdb_compactoptions_destroy(options);
 }
 
 static uint64_t measure(struct kv *kv, struct slice first, struct slice limit)
@@ -208,7 +212,7 @@ static void tune_for_size(rocksdb_options_t *options, rocksdb_block_based_table_
     rocksdb_options_set_max_bytes_for_level_base(options, memory / 3);
     rocksdb_options_set_level_compaction_dynamic_level_bytes(options, 1);
     rocksdb_options_set_allow_concurrent_memtable_write(options, 0);
- rocksdb_options_set_memtable_prefix_bloom_size_ratio(options, 0.02);
+    rocksdb_options_set_memtable_prefix_bloom_size_ratio(options, 0.02);
     rocksdb_options_set_memtable_whole_key_filtering(options, 1);
     rocksdb_block_based_options_set_filter_policy(
         table, rocksdb_filterpolicy_create_bloom_full(BLOOM_BITS));
@@ -262,9 +266,9 @@ static bool open_database(struct rocks_kv *store, const char *path, size_t memor
 struct kv *rocks_kv_open_large(const char *path, size_t memory, struct error *error)
 {
     struct rocks_kv *store = NEW(struct rocks_kv);
-    store->kv = (struct kv){put,       remove_key,  remove_range, commit, flush,
-                            measure,   close_store, open_cursor,  seek,   next,
-                            seek_back, previous,    current_key,  get,    close_cursor};
+    store->kv = (struct kv){put,      remove_key,  remove_range, commit,      flush, reclaim,
+                            measure,  close_store, open_cursor,  seek,        next,  seek_back,
+                            previous, current_key, get,          close_cursor};
     store->root_file = format_string("%s/CURRENT", path);
     store->staged = rocksdb_writebatch_create();
     if (open_database(store, path, memory, error) ||

@@ -92,8 +92,8 @@ TABLE_BUGS = {
     ),
     "deciding a resent command again": (
         "consumers/partition/decision.c",
-        "sequence >= message->sequence",
-        "sequence > message->sequence",
+        "latest >= message->sequence",
+        "latest > message->sequence",
     ),
     "serving before catching up": (
         "consumers/partition/tenure.c",

@@ -148,12 +148,14 @@ static bool query_is_valid(struct slice query, struct error *error)
     return is_whole(&items, error);
 }
 
-static bool event_is_valid(struct fields *events, size_t *data_bytes, struct error *error)
+static bool event_is_valid(struct fields *events, size_t *data_bytes, size_t *tag_count,
+                           struct error *error)
 {
     const char *type = take_string(events);
     struct name_list tags = take_names(events);
     size_t size = take_sized(events).size;
     *data_bytes += size;
+    *tag_count += tags.count;
     if (has_control_character(type))
         return FAIL(error, ERROR_INVALID, "a type cannot have control characters");
     if (tags.count > TAGS_MAX)
@@ -166,15 +168,18 @@ static bool event_is_valid(struct fields *events, size_t *data_bytes, struct err
 static bool events_are_valid(const struct event_append *append, struct error *error)
 {
     struct fields events = {append->events};
-    size_t data_bytes = 0;
+    size_t data_bytes = 0, tag_count = 0;
     if (append->count == 0 && !*append->upstream)
         return FAIL(error, ERROR_INVALID, "an append needs an event, or an upstream position");
     if (append->count > APPEND_EVENTS_MAX)
         return FAIL(error, ERROR_INVALID, "an append of %u events is over the limit of %d",
                     append->count, APPEND_EVENTS_MAX);
     for (uint32_t i = 0; i < append->count; i++)
-        if (!event_is_valid(&events, &data_bytes, error))
+        if (!event_is_valid(&events, &data_bytes, &tag_count, error))
             return false;
+    if (tag_count > APPEND_TAGS_MAX)
+        return FAIL(error, ERROR_INVALID, "an append with %zu tags in all is over the limit of %d",
+                    tag_count, APPEND_TAGS_MAX);
     return is_whole(&events, error) &&
            size_is_within("an append", data_bytes, APPEND_BYTES_MAX, error);
 }

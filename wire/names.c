@@ -118,7 +118,8 @@ bool claim_is_valid(const struct msg_claim *claim, struct error *error)
         return FAIL(error, ERROR_INVALID, "the claim is malformed");
     vector_each (name, &claim->names) {
         bool is_consumers = strncmp(*name, consumer_claim("").text, prefix) == 0;
-        if (!name_is_valid("claim's name", *name + (is_consumers ? prefix : 0), error))
+        if (is_consumers ? !name_is_valid("claim's name", *name + prefix, error)
+                         : !is_users_claim(*name, error))
             return false;
     }
     vector_each (topic, &claim->topics)

@@ -376,7 +376,12 @@ static void sweep(struct network *network)
         if (connection->local)
             continue;
         bool is_listening = !connection->stalled || connection->state != CONNECTION_OPEN;
-        if (is_listening && now - connection->heard_at > connection->silence_max)
+        /* One that is not being read from cannot be heard, but can still fail to read. */
+        uint64_t alive_at = is_listening ? connection->heard_at
+                            : connection->outbox.bytes > 0
+                                ? MAX(connection->drained_at, connection->sent_at)
+                                : now;
+        if (now - alive_at > connection->silence_max)
             connection_lost(connection, "no answer");
         else if (connection->handler && now - connection->sent_at > SWEEP_PERIOD &&
                  connection->outbox.bytes == 0)

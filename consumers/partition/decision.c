@@ -1,5 +1,7 @@
-/* The job that decides commands. It makes each take effect once, by two kinds of note:
+/* The job that decides commands. It makes each take effect once, and in its client's order, by
+ * three kinds of note:
  *
+ *   'L' client       -> the sequence of its last command that has a receipt
  *   'R' client slot  -> the sequence and the answer of the last command in that slot
  *   'K' key          -> the digest and the answer of the command that had that idempotency key
  *
@@ -8,7 +10,7 @@
 #include "consumers/partition/server.h"
 #include "wire/names.h"
 
-enum { RECEIPT = 'R', IDEMPOTENCY_KEY = 'K' };
+enum { LATEST = 'L', RECEIPT = 'R', IDEMPOTENCY_KEY = 'K' };
 
 static void add_record(struct decision *decision, const struct record *record)
 {
@@ -40,25 +42,40 @@ void decision_note(struct decision *decision, const struct key *key, struct slic
     overlay_add(decision->overlay, decision->flight, &decision->effects);
 }
 
+static void make_key(struct key *key, char kind, const struct msg_call *call)
+{
+    key_restart(key, kind);
+    if (kind == IDEMPOTENCY_KEY)
+        key_add_name(key, call->key);
+    else
+        key_add_number(key, call->client);
+    if (kind == RECEIPT)
+        key_add_number(key, call->slot);
+}
+
+/* One note serves a run of one client's commands. */
+static void note_latest(struct decision *decision)
+{
+    if (!decision->latest)
+        return;
+    make_key(&decision->key, LATEST, decision->latest);
+    decision_note(decision, &decision->key,
+                  slice_borrow(&decision->latest->sequence, sizeof(uint64_t)));
+    decision->latest = NULL;
+}
+
 static void turn_to(struct decision *decision, const struct msg_call *call)
 {
     const char *family = table_facts[call->table].family;
-    if (*decision->topic && strcmp(name_in_topic(decision->topic, family), call->name) == 0)
+    bool is_same_name =
+        *decision->topic && strcmp(name_in_topic(decision->topic, family), call->name) == 0;
+    if (!is_same_name || (decision->latest && decision->latest->client != call->client))
+        note_latest(decision);
+    if (is_same_name)
         return;
     log_notes(decision);
     stpcpy(stpcpy(stpcpy(decision->topic, "$"), family), call->name);
     key_begin(&decision->key, call->table, call->name);
-}
-
-static void make_key(struct key *key, char kind, const struct msg_call *call)
-{
-    key_restart(key, kind);
-    if (kind == IDEMPOTENCY_KEY) {
-        key_add_name(key, call->key);
-        return;
-    }
-    key_add_number(key, call->client);
-    key_add_number(key, call->slot);
 }
 
 static void remember(struct decision *decision, char kind, uint64_t mark,
@@ -90,28 +107,49 @@ static void answer_as_before(struct served_call *call, struct fields note)
     append_bytes(&call->answer, note.rest.data, note.rest.size);
 }
 
-/* True if it has changed anything. */
-static bool decide_afresh(struct decision *decision, struct table_call *request,
-                          struct served_call *call)
+static bool answer_by_key(struct table_call *request, struct served_call *call)
 {
     const struct msg_call *message = &call->message;
     struct fields note;
     uint64_t digest;
-    if (*message->key && look_up(request, IDEMPOTENCY_KEY, message, &digest, &note)) {
-        error_set(&request->error, ERROR_INVALID,
-                  "the idempotency key \"%s\" has been used for something else", message->key);
-        if (digest == message->digest)
-            answer_as_before(call, note);
-        else
-            call_refuse(call, &request->error);
+    if (!*message->key || !look_up(request, IDEMPOTENCY_KEY, message, &digest, &note))
         return false;
+    error_set(&request->error, ERROR_INVALID,
+              "the idempotency key \"%s\" has been used for something else", message->key);
+    if (digest == message->digest)
+        answer_as_before(call, note);
+    else
+        call_refuse(call, &request->error);
+    return true;
+}
+
+/* It has had its turn. With no receipt, it changed nothing then, and must not now. */
+static void answer_again(struct table_call *request, struct served_call *call)
+{
+    struct fields receipt;
+    uint64_t sequence;
+    if (look_up(request, RECEIPT, &call->message, &sequence, &receipt) &&
+        sequence == call->message.sequence) {
+        answer_as_before(call, receipt);
+    } else if (!answer_by_key(request, call)) {
+        error_set(&request->error, ERROR_CONFLICT,
+                  "it was refused, and the reason was lost with a connection");
+        call_refuse(call, &request->error);
     }
+}
+
+/* True if it has changed anything. */
+static bool decide_afresh(struct decision *decision, struct table_call *request,
+                          struct served_call *call)
+{
+    if (answer_by_key(request, call))
+        return false;
     if (!decision->table->decide(request, decision)) {
         call_refuse(call, &request->error);
         return false;
     }
-    if (*message->key)
-        remember(decision, IDEMPOTENCY_KEY, message->digest, call);
+    if (*call->message.key)
+        remember(decision, IDEMPOTENCY_KEY, call->message.digest, call);
     return true;
 }
 
@@ -119,15 +157,17 @@ static void decide_one(struct decision *decision, struct store_view *view, struc
 {
     const struct msg_call *message = &call->message;
     struct table_call request;
-    struct fields receipt;
-    uint64_t sequence;
     request_begin(&request, view, call);
     turn_to(decision, message);
-    /* If a later command has had the slot, nobody is waiting for this one. */
-    if (look_up(&request, RECEIPT, message, &sequence, &receipt) && sequence >= message->sequence)
-        answer_as_before(call, receipt);
-    else if (decide_afresh(decision, &request, call) || message->is_resent)
+    uint64_t latest = decision->latest ? decision->latest->sequence : 0;
+    if (!latest)
+        look_up(&request, LATEST, message, &latest, &(struct fields){0});
+    if (latest >= message->sequence) {
+        answer_again(&request, call);
+    } else if (decide_afresh(decision, &request, call) || message->is_resent) {
         remember(decision, RECEIPT, message->sequence, call);
+        decision->latest = message;
+    }
 }
 
 static int by_name_then_turn(const void *left, const void *right)
@@ -154,6 +194,7 @@ bool decision_run(struct errand *errand, struct kv *kv, struct error *error)
     while (decision->decided < count &&
            decision->batch.bytes.count + decision->notes.count < 2 * limit)
         decide_one(decision, &view, calls->items[decision->decided++]);
+    note_latest(decision);
     log_notes(decision);
     return view_close(&view, error);
 }

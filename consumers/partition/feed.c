@@ -28,11 +28,16 @@ static void start_afresh(struct partition *partition)
 
 void feed_start(struct partition *partition)
 {
-    uint64_t covered = coverage_lowest(&partition->server->coverage, &partition->keys);
-    if (covered > COVERS_SCRAPS)
-        partition->position = partition->feed.position = covered - 1;
-    else
+    struct partition_server *server = partition->server;
+    uint64_t covered = coverage_lowest(&server->coverage, &partition->keys);
+    if (covered <= COVERS_SCRAPS) {
         start_afresh(partition);
+        return;
+    }
+    partition->position = partition->feed.position = covered - 1;
+    /* After a merge, the half that was further on is about to be taken back. */
+    server->steward.must_save |= coverage_highest(&server->coverage, &partition->keys) > covered;
+    network_advance_again(server->network);
 }
 
 static void begin_read(struct partition *partition)

@@ -112,7 +112,8 @@ static size_t weight_of(const struct entry *entry)
 
 void overlay_forget(struct overlay *overlay, uint64_t flight, size_t kept_bytes)
 {
-    for (entry_queue *queue = &overlay->in_flight; queue->count > 0 && queue->items[0]->flight <= flight; vector_shift(queue)) {
+    for (entry_queue *queue = &overlay->in_flight;
+         queue->count > 0 && queue->items[0]->flight <= flight; vector_shift(queue)) {
         struct entry *entry = queue->items[0];
         if (entry->is_wanted && !entry->is_replaced) {
             unsort(overlay, entry);
@@ -144,7 +145,8 @@ bool overlay_get(struct overlay *overlay, struct slice key, struct slice *value)
     return true;
 }
 
-bool overlay_find(struct overlay *overlay, struct slice from, struct slice *key, struct slice *value)
+bool overlay_find(struct overlay *overlay, struct slice from, struct slice *key,
+                  struct slice *value)
 {
     for (; overlay->unsorted > 0; overlay->unsorted--) {
         struct entry *late = overlay->in_flight.items[overlay->in_flight.count - overlay->unsorted];

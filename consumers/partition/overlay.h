@@ -19,5 +19,5 @@ void overlay_forget(struct overlay *overlay, uint64_t flight, size_t kept_bytes)
 /* What these give lasts until the overlay forgets, or is added to. */
 bool overlay_get(struct overlay *overlay, struct slice key, struct slice *value);
 /* Finds the first key in flight at or after this one. */
-bool overlay_find(struct overlay *overlay, struct slice from, struct slice *key, struct slice *value);
-
+bool overlay_find(struct overlay *overlay, struct slice from, struct slice *key,
+                  struct slice *value);

@@ -2,6 +2,8 @@
 #include "base/memory.h"
 #include "consumers/partition/server.h"
 
+#define DISMISS_PERIOD (5 * SECOND)
+
 struct partition *partition_create(struct partition_server *server,
                                    const struct partition_facts *facts)
 {
@@ -27,8 +29,21 @@ static bool can_start(const struct partition_server *server)
     return server->kv && !server->is_broken && server->tail_at;
 }
 
+/* Calls that have been given up on would otherwise fill the memory of the partitions that work. */
+static void dismiss_calls_if_stuck(struct partition *partition)
+{
+    uint64_t now = partition->server->network->clock.now;
+    if (partition_is_serving(partition) ||
+        now - MAX(partition->role_since, partition->dismissed_at) < DISMISS_PERIOD)
+        return;
+    partition->dismissed_at = now;
+    calls_hang_up(&partition->reads);
+    calls_hang_up(&partition->tenure.commands);
+}
+
 void partition_advance(struct partition *partition)
 {
+    dismiss_calls_if_stuck(partition);
     if (!partition->is_started && can_start(partition->server)) {
         partition->is_started = true;
         feed_start(partition);

@@ -104,6 +104,8 @@ void call_take_turn(struct served_call *call, served_calls *taken)
 {
     struct patron *patron = call->patron;
     patron->server->turn = MAX(patron->server->turn, call->turn);
+    if (patron->was_turned_away && call->message.kind == CALL_COMMAND)
+        hang_up(patron->connection);
     if (patron->connection && patron->connection->state == CONNECTION_OPEN)
         vector_push(taken, call);
     else

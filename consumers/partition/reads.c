@@ -49,14 +49,25 @@ static void take_reads(struct partition *partition, served_calls *taken)
     }
 }
 
+/* Those that it did not get to go back, as their clients may have enough to read by now. */
+static void take_answers(struct partition *partition, struct read_job *job)
+{
+    for (size_t at = 0; at < job->calls.count; at++) {
+        if (at < job->done)
+            call_conclude(partition, job->calls.items[at]);
+        else
+            vector_insert(&partition->reads, at - job->done, job->calls.items[at]);
+    }
+    job->calls.count = job->done = 0;
+}
+
 void reads_advance(struct partition *partition)
 {
-    bool can_read = partition_is_derived(partition) || partition->tenure.state == TENURE_SERVING;
+    bool can_read = partition_is_serving(partition);
     for (struct read_job *job = partition->read_jobs; job < partition->read_jobs + READ_JOBS;
          job++) {
         if (errand_collect(&job->errand))
-            for (; job->done > 0; job->done--, vector_shift(&job->calls))
-                call_conclude(partition, job->calls.items[0]);
+            take_answers(partition, job);
         if (job->errand.is_out || !can_read || partition->server->is_broken)
             continue;
         take_reads(partition, &job->calls);

@@ -41,6 +41,10 @@ struct patron {
     struct connection *connection; /* NULL once closed. It stays for its calls. */
     size_t weight;                 /* Of its calls. */
     uint64_t turn;                 /* That its last call ends at. */
+    /* A command of its was refused undecided. If that answer were lost, a later command's receipt
+     * would make it look like a failed condition. So it must connect again before any is decided.
+     */
+    bool was_turned_away;
 };
 
 struct served_call {
@@ -71,6 +75,7 @@ struct decision {
     /* Of the name at hand: */
     char topic[NAME_BYTES_MAX + 1]; /* Of its notes. */
     struct key key;
+    const struct msg_call *latest; /* The command whose sequence has yet to be noted. */
     writes notes, effects;
 };
 
@@ -89,6 +94,7 @@ struct tenure {
     struct producer producer;
     served_calls commands; /* By turn. */
     struct decision decision;
+    uint64_t decided_at;
     VECTOR(struct flight) flights;
     uint64_t sent; /* The last flight's number. */
 };
@@ -155,7 +161,7 @@ struct partition {
     struct key_range keys;
     struct name_range names; /* In `keys`. */
     uint64_t life;           /* Tells it from another with the same id. */
-    uint64_t role_since;
+    uint64_t role_since, dismissed_at;
     bool is_started;
 
     /* What the store has: every change below this position (0 during a restore), and this flight.
@@ -188,11 +194,13 @@ struct checkpointer {
     uint64_t due_at;
 };
 
+typedef VECTOR(struct key_range) key_ranges;
+
 /* Opens the store, and writes to it what is not any one partition's. */
 struct steward {
     struct errand errand, flusher;
     struct kv *opened;
-    VECTOR(struct key_range) to_clear, clearing;
+    key_ranges to_clear, clearing, cleared, reclaiming; /* Each goes through these in turn. */
     byte_vector coverage;
     uint64_t due_at, flushed_at;
     bool must_save; /* Before anything more is applied. */
@@ -276,6 +284,12 @@ static inline bool partition_is_ours(const struct partition *partition)
 static inline bool partition_is_derived(const struct partition *partition)
 {
     return table_facts[partition->facts.table].is_derived;
+}
+
+static inline bool partition_is_serving(const struct partition *partition)
+{
+    return partition->is_started &&
+           (partition_is_derived(partition) || partition->tenure.state == TENURE_SERVING);
 }
 
 /* patrons.c. These end a call, one with its answer and one by hanging up. */

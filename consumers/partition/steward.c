@@ -49,8 +49,11 @@ static bool run_save(struct errand *errand, struct kv *kv, struct error *error)
 
 static bool run_flush(struct errand *errand, struct kv *kv, struct error *error)
 {
-    (void)errand;
-    return kv->flush(kv, error);
+    if (!kv->flush(kv, error))
+        return false;
+    vector_each (range, &steward_of(errand)->reclaiming)
+        kv->reclaim(kv, bound_slice(range->low), bound_slice(range->high));
+    return true;
 }
 
 void steward_clear(struct partition_server *server, const struct key_range *range, uint64_t covers)
@@ -75,6 +78,13 @@ static void clear_strays(struct partition_server *server)
     }
 }
 
+static void move_ranges(key_ranges *from, key_ranges *to)
+{
+    vector_each (range, from)
+        vector_push(to, *range);
+    from->count = 0;
+}
+
 static void save_if_due(struct partition_server *server)
 {
     struct steward *steward = &server->steward;
@@ -83,11 +93,9 @@ static void save_if_due(struct partition_server *server)
         return;
     vector_each (partition, &server->partitions)
         partition_note_coverage(*partition);
-    steward->coverage.count = steward->clearing.count = 0;
+    steward->coverage.count = 0;
     coverage_encode(&server->coverage, &steward->coverage);
-    vector_each (range, &steward->to_clear)
-        vector_push(&steward->clearing, *range);
-    steward->to_clear.count = 0;
+    move_ranges(&steward->to_clear, &steward->clearing);
     steward->must_save = steward->has_moved = false;
     steward->has_unflushed = true;
     steward->due_at = server->network->clock.now + SAVE_PERIOD;
@@ -100,9 +108,12 @@ static void flush_if_due(struct partition_server *server)
     struct steward *steward = &server->steward;
     struct clock *clock = &server->network->clock;
 
-    if (steward->flusher.is_out || !steward->has_unflushed ||
-        !clock_due(clock, steward->flushed_at + FLUSH_PERIOD))
+    bool is_due = steward->cleared.count > 0 ||
+                  (steward->has_unflushed && clock_due(clock, steward->flushed_at + FLUSH_PERIOD));
+    if (steward->flusher.is_out || !is_due)
         return;
+    steward->reclaiming.count = 0;
+    move_ranges(&steward->cleared, &steward->reclaiming);
     steward->has_unflushed = false;
     steward->flushed_at = clock->now;
     errand_start(&steward->flusher, server, LANE_TABLE_READS, run_flush);
@@ -137,8 +148,10 @@ void steward_advance(struct partition_server *server)
     } else if (server->kv) {
         if (steward->looks_for_strays && server->tail_at)
             clear_strays(server);
-        if (!steward->errand.is_out)
+        if (!steward->errand.is_out) {
+            move_ranges(&steward->clearing, &steward->cleared);
             save_if_due(server);
+        }
         flush_if_due(server);
     } else if (!steward->errand.is_out && clock_due(clock, steward->due_at)) {
         errand_start(&steward->errand, server, LANE_TABLE_WRITES, run_open);
@@ -153,5 +166,7 @@ void steward_free(struct partition_server *server)
     coverage_free(&server->coverage);
     vector_free(&steward->to_clear);
     vector_free(&steward->clearing);
+    vector_free(&steward->cleared);
+    vector_free(&steward->reclaiming);
     vector_free(&steward->coverage);
 }

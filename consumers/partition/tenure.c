@@ -6,6 +6,8 @@
 /* A batch costs the log much the same whatever its size, so a small one waits for these to land. */
 enum { EAGER_FLIGHTS = 2, FLIGHTS_MAX = 8, COMMANDS_MAX = 512 };
 
+#define IDLE_AFTER SECOND
+
 static void take_claim(struct partition *partition)
 {
     struct tenure *tenure = &partition->tenure;
@@ -60,20 +62,31 @@ static void land(struct partition *partition, struct flight *flight, uint64_t po
     slice_release(&flight->batch);
 }
 
-/* Trying again would only meet the same, so its callers are told. A resent call's first copy may
- * yet be taken, and a refusal may have rested on what failed. */
-static void report_full_disks(struct tenure *tenure)
+/* Trying again would only meet the same. A resent call's first copy may have been taken, or yet be.
+ */
+static void refuse_for_lack_of_room(served_calls *calls, const struct error *cause)
 {
-    vector_each (flight, &tenure->flights) {
-        vector_each (call, &flight->calls) {
-            struct error error;
-            describe_outcome(&error, (*call)->message.is_resent ? ERROR_UNKNOWN : ERROR_FULL,
-                             &tenure->producer.failure);
-            call_refuse(*call, &error);
-            call_answer(*call);
-        }
-        flight->calls.count = 0;
+    for (; calls->count > 0; vector_shift(calls)) {
+        struct served_call *call = calls->items[0];
+        struct error error;
+        describe_outcome(&error, call->message.is_resent ? ERROR_UNKNOWN : ERROR_FULL, cause);
+        call->patron->was_turned_away = true;
+        call_refuse(call, &error);
+        call_answer(call);
     }
+}
+
+static bool log_is_full(const struct layout *layout)
+{
+    bool is_full = false;
+    for (uint32_t shard = 0; shard < layout->shards.count; shard++) {
+        if (layout_is_writable(layout, shard))
+            return false;
+        is_full |=
+            layout_shard(layout, shard)->state == SHARD_OPEN &&
+            layout->copies - layout_count_health(layout, shard, HEALTH_DOWN) > layout->failures;
+    }
+    return is_full;
 }
 
 static void take_outcomes(struct partition *partition)
@@ -86,8 +99,9 @@ static void take_outcomes(struct partition *partition)
     }
     if (finished->count == 0)
         return;
-    if (finished->items[0].code == ERROR_FULL)
-        report_full_disks(tenure);
+    vector_each (flight, &tenure->flights)
+        if (finished->items[0].code == ERROR_FULL)
+            refuse_for_lack_of_room(&flight->calls, &tenure->producer.failure);
     partition_start_over(partition);
 }
 
@@ -137,6 +151,15 @@ static bool may_decide(const struct partition *partition)
            partition->applier.next.bytes < 2 * server->options.chunk_bytes;
 }
 
+/* A decision, even on nothing, is what makes the overlay let go. */
+static bool has_idle_overlay(const struct partition *partition)
+{
+    const struct tenure *tenure = &partition->tenure;
+    return !tenure->decision.errand.is_out && tenure->flights.count == 0 &&
+           tenure->decision.applied < partition->applied &&
+           clock_due(&partition->server->network->clock, tenure->decided_at + IDLE_AFTER);
+}
+
 static void decide(struct partition *partition)
 {
     struct tenure *tenure = &partition->tenure;
@@ -144,6 +167,7 @@ static void decide(struct partition *partition)
     for (; tenure->commands.count > 0 && decision->calls.count < COMMANDS_MAX;
          vector_shift(&tenure->commands))
         call_take_turn(tenure->commands.items[0], &decision->calls);
+    tenure->decided_at = partition->server->network->clock.now;
     decision->table = partition->table;
     decision->flight = tenure->sent + 1;
     decision->applied = partition->applied;
@@ -171,7 +195,12 @@ static void serve(struct partition *partition)
     take_outcomes(partition);
     if (tenure->state != TENURE_SERVING)
         return;
-    if (may_decide(partition))
+    if (tenure->commands.count > 0 && log_is_full(partition->server->network->layout))
+        refuse_for_lack_of_room(
+            &tenure->commands,
+            &(struct error){ERROR_FULL,
+                            "too many of the disks are full: free some space, or add a node"});
+    if (may_decide(partition) || has_idle_overlay(partition))
         decide(partition);
     keep_position_fresh(partition);
 }

@@ -14,7 +14,8 @@ bool view_close(struct store_view *view, struct error *error)
 
 bool view_get(struct store_view *view, struct slice key, struct slice *value)
 {
-    return (view->overlay && overlay_get(view->overlay, key, value)) || view->kv->get(view->cursor, key, value);
+    return (view->overlay && overlay_get(view->overlay, key, value)) ||
+           view->kv->get(view->cursor, key, value);
 }
 
 static bool is_within(const struct walk *walk, struct slice key)

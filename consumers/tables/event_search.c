@@ -5,6 +5,8 @@
 
 /* What looking at a key costs a page, whether or not it matches. */
 enum { KEY_WEIGHT = 64 };
+/* With less from each of many lists, every page would seek them all for a few events. */
+enum { SHARED_KEYS_MIN = 16 };
 /* A tag with fewer events is walked without a look at whether the types have fewer still. */
 enum { LONG_LIST = 1024, TYPE_PROBES_MAX = 4096 };
 
@@ -18,7 +20,8 @@ struct search {
     uint64_t first, last; /* One of them closes in when a list stops early. */
     bool is_backwards, is_cut_short;
     uint64_t limit;
-    size_t share;
+    size_t share, keys_min;       /* For each list. */
+    size_t keys_left, copy_bytes; /* For them all. */
     VECTOR(struct match) matches;
     byte_vector copies;
     size_t lists;
@@ -95,13 +98,21 @@ static bool passes(struct search *search, const struct query_item *filter, uint6
     return item_matches(filter, &event);
 }
 
+/* Past a page's worth of copies, the rest are fetched if they turn out to be wanted. */
+static void add_match(struct search *search, uint64_t number, uint64_t version, struct slice copy)
+{
+    size_t size = search->copies.count < search->copy_bytes ? copy.size : 0;
+    vector_push(&search->matches, (struct match){number, version, search->copies.count, size});
+    append_bytes(&search->copies, copy.data, size);
+}
+
 /* `filter` is NULL if all of the list matches. */
 static void take_list(struct search *search, char kind, const char *name,
                       const struct query_item *filter)
 {
     struct list list;
     uint64_t taken = 0;
-    size_t weight = 0;
+    size_t weight = 0, keys = 0;
     search->lists++;
     for (bool more =
              list_from(&list, search->request, kind, name,
@@ -110,21 +121,22 @@ static void take_list(struct search *search, char kind, const char *name,
         uint64_t number = number_at(&list);
         if (number < search->first || number > search->last)
             return;
-        struct fields value = {list.walk.value};
-        uint64_t version = kind == BY_TAG ? take_u64(&value) : 0;
-        weight += KEY_WEIGHT;
-        if (!filter || passes(search, filter, number, value.rest)) {
-            vector_push(&search->matches,
-                        (struct match){number, version, search->copies.count, value.rest.size});
-            append_bytes(&search->copies, value.rest.data, value.rest.size);
-            weight += value.rest.size;
-            taken++;
-        }
-        if (taken == search->limit || weight >= search->share) {
-            *(search->is_backwards ? &search->first : &search->last) = number;
+        if (taken == search->limit || (weight >= search->share && keys >= search->keys_min) ||
+            search->keys_left == 0) {
+            *(search->is_backwards ? &search->first : &search->last) =
+                search->is_backwards ? number + 1 : number - 1;
             search->is_cut_short = true;
             return;
         }
+        struct fields value = {list.walk.value};
+        uint64_t version = kind == BY_TAG ? take_u64(&value) : 0;
+        bool is_match = !filter || passes(search, filter, number, value.rest);
+        if (is_match)
+            add_match(search, number, version, value.rest);
+        taken += is_match;
+        weight += KEY_WEIGHT + (is_match ? value.rest.size : 0);
+        keys++;
+        search->keys_left--;
     }
 }
 
@@ -161,14 +173,15 @@ static bool find_rarest(struct search *search, const struct query_item *item, co
 
 static bool is_lone_tag(const struct query_item *item)
 {
- return item->types.count == 0 && item->tags.count == 1;
+    return item->types.count == 0 && item->tags.count == 1;
 }
 
 static void take_item(struct search *search, const struct query_item *item)
 {
     const char *tag = item->tags.first;
- uint64_t events = 0;
- if (!is_lone_tag(item) && !find_rarest(search, item, &tag, &events)) return;
+    uint64_t events = 0;
+    if (!is_lone_tag(item) && !find_rarest(search, item, &tag, &events))
+        return;
     bool by_types = item->types.count > 0 &&
                     (!tag || (events >= LONG_LIST && types_are_rarer(search, item, events)));
     if (!by_types) {
@@ -186,20 +199,28 @@ static void search_free(struct search *search)
     vector_free(&search->copies);
 }
 
-uint64_t find_any_event(struct table_call *request, struct slice query, uint64_t first,
-                        uint64_t last)
+bool find_any_event(struct table_call *request, struct slice query, uint64_t after, uint64_t head,
+                    uint64_t *number)
 {
-    struct search search = {request, first, last, .limit = 1, .share = SIZE_MAX};
+    struct search search = {request,    after + 1,         head,
+                            .limit = 1, .share = SIZE_MAX, .keys_left = CONDITION_EVENTS_MAX};
     struct fields items = {query};
-    if (first > last || query.size == 0)
-        return first > last ? 0 : last;
-    uint64_t number = 0;
- for (struct query_item item; number < first && take_query_item(&items, &item);) {
- if (!is_lone_tag(&item)) take_item(&search, &item);
- number = is_lone_tag(&item) ? count_tag(request, item.tags.first).last : search.matches.count > 0 ? search.matches.items[0].number : 0;
- }
+    uint64_t found = query.size == 0 ? head : 0;
+    for (struct query_item item; found <= after && after < head && !search.is_cut_short &&
+                                 take_query_item(&items, &item);) {
+        if (is_lone_tag(&item))
+            found = count_tag(request, item.tags.first).last;
+        else
+            take_item(&search, &item);
+        found = search.matches.count > 0 ? search.matches.items[0].number : found;
+    }
     search_free(&search);
- return number >= first ? number : 0;
+    *number = found > after ? found : 0;
+    return *number || !search.is_cut_short ||
+           FAIL(&request->error, ERROR_INVALID,
+                "the condition needs a look at more than the limit of %d events: give it a later "
+                "`after`, or a rarer tag",
+                CONDITION_EVENTS_MAX);
 }
 
 /* The number of the event that has this version, from 1 up to the tag's count. */
@@ -284,12 +305,16 @@ void search_events(struct table_call *request, struct event_search wanted)
     struct event_page page = store_head(request);
     if (wanted.version)
         start_at_version(request, &wanted);
+    size_t lists = count_lists(wanted.query);
     struct search search = {request,
                             MAX(wanted.first, 1),
                             MIN(wanted.last, page.head),
                             wanted.is_backwards,
                             .limit = MAX(wanted.limit, 1),
-                            .share = request->answer_bytes / count_lists(wanted.query)};
+                            .share = request->answer_bytes / lists,
+                            .keys_min = lists > 1 ? SHARED_KEYS_MIN : 1,
+                            .keys_left = SIZE_MAX,
+                            .copy_bytes = request->answer_bytes};
     struct fields items = {wanted.query};
     if (wanted.query.size == 0)
         take_list(&search, BY_NUMBER, NULL, NULL);

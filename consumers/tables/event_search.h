@@ -8,7 +8,7 @@
 enum {
     HEAD = 'h',
     BY_NUMBER = 'e',
-    
+
     BY_TAG = 't',
     BY_TYPE = 'y',
     UPSTREAM = 'u',
@@ -33,8 +33,9 @@ static inline void key_for_tag(struct key *key, const char *tag, uint64_t number
 struct event_page store_head(struct table_call *request);
 struct tag_count count_tag(struct table_call *request, const char *tag);
 
-/* The number of some event from `first` to the head, `last`, that matches, or 0. */
-uint64_t find_any_event(struct table_call *request, struct slice query, uint64_t first,
-                        uint64_t last);
+/* Gives the number of some event above `after` that matches, or 0. False, with the error set, if
+ * that is too much work. */
+bool find_any_event(struct table_call *request, struct slice query, uint64_t after, uint64_t head,
+                    uint64_t *number);
 /* Answers with a page. */
 void search_events(struct table_call *request, struct event_search search);

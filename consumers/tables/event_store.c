@@ -76,9 +76,10 @@ static bool expectations_hold(struct table_call *request, struct slice expectati
 static bool conditions_hold(struct table_call *request, const struct event_append *append,
                             uint64_t head)
 {
-    uint64_t match = append->has_condition && append->after < head
-                         ? find_any_event(request, append->condition, append->after + 1, head)
-                         : 0;
+    uint64_t match = 0;
+    if (append->has_condition &&
+        !find_any_event(request, append->condition, append->after, head, &match))
+        return false;
     if (match)
         return FAIL(&request->error, ERROR_CONFLICT,
                     "the condition does not hold: event %" PRIu64 " matches it", match);

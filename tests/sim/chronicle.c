@@ -202,11 +202,10 @@ static void check_read(const struct chronicle *chronicle, const struct operation
             "operation %" PRIu64 " read too much", read->id);
 }
 
-/* One that is refused and loses its answer is decided again, so only those with no condition. */
 static void check_order(const struct chronicle *chronicle, const struct operation *append,
                         uint64_t latest[][STORES])
 {
-    if (append->call.code || !append->first_number || append->has_condition || append->stream >= 0)
+    if (append->call.code || !append->first_number)
         return;
     REQUIRE(chronicle->world, append->first_number > latest[append->user][append->store],
             "operation %" PRIu64 " overtook one of its client's", append->id);

@@ -81,6 +81,11 @@ static bool flush(struct kv *kv, struct error *error)
     return true;
 }
 
+static void reclaim(struct kv *kv, struct slice first, struct slice limit)
+{
+    (void)kv, (void)first, (void)limit;
+}
+
 static uint64_t measure(struct kv *kv, struct slice first, struct slice limit)
 {
     uint64_t bytes = 0;
@@ -155,7 +160,7 @@ static bool close_cursor(struct kv_cursor *cursor, struct error *error)
 
 void fake_kv_init(struct fake_kv *kv)
 {
-    *kv = (struct fake_kv){.kv = {put, remove_key, remove_range, commit, flush, measure,
+    *kv = (struct fake_kv){.kv = {put, remove_key, remove_range, commit, flush, reclaim, measure,
                                   close_store, open_cursor, seek, next, seek_back, previous,
                                   current_key, get, close_cursor}};
     vector_push(&kv->commits, 0);

@@ -20,11 +20,14 @@ struct request {
     byte_vector input;
 };
 
-/* Cuts NAME=NUMBER at its last "=", as a name may have others. */
-static const char *pair_option(const char *name, const char *form, uint64_t *number)
+/* Cuts NAME=NUMBER at its last "=", as a name may have others. With `first`, it may be a range. */
+static const char *pair_option(const char *name, const char *form, uint64_t *first,
+                               uint64_t *number)
 {
     char *equals = strrchr(optarg, '=');
-    if (!equals || equals == optarg || !parse_number(equals + 1, number) || *number > INT64_MAX)
+    if (!equals || equals == optarg ||
+        !(parse_number(equals + 1, number) || (first && parse_range(equals + 1, first, number))) ||
+        *number > INT64_MAX)
         usage_error("--%s takes %s, not \"%s\"", name, form, optarg);
     *equals = '\0';
     return optarg;
@@ -46,13 +49,14 @@ static void take_option(struct request *request, int option)
         request->has_after = true;
     } else if (option == 'e') {
         cutlog_expectation expectation;
-        expectation.stream = pair_option("expect", "STREAM=VERSION", &expectation.version);
+        expectation.stream = pair_option("expect", "STREAM=VERSION", NULL, &expectation.version);
         vector_push(&request->expectations, expectation);
     } else if (option == 'k') {
         append->idempotency_key = sole_option("key", append->idempotency_key);
     } else {
         sole_option("upstream", append->upstream);
-        append->upstream = pair_option("upstream", "NAME=POSITION", &append->upstream_position);
+        append->upstream = pair_option("upstream", "NAME=POSITION or NAME=FIRST-LAST",
+                                       &append->upstream_first, &append->upstream_position);
     }
 }
 
@@ -153,7 +157,8 @@ const struct command events_append_command = {
     "  --expect STREAM=N    Refuse unless exactly N events have the tag STREAM; may be repeated\n"
     "  --key KEY            A repeat with this key gets the first answer, and stores nothing\n"
     "  --upstream NAME=N    Record how far a projection has read, and refuse unless N is beyond\n"
-    "                       what was recorded. The input may then be empty\n"
+    "                       what was recorded. The input may then be empty. For a batch, give\n"
+    "                       NAME=FIRST-N, and it refuses unless FIRST is beyond that\n"
     "  --json               Print {\"position\":N}, the last event's number in the "
     "store\n" CLIENT_HELP "\n"
     "Examples:\n"

@@ -13,13 +13,20 @@ static bool await_room(cutlog *log)
     bool in_callback = engine_is_this_thread(log->engine);
     size_t window = in_callback ? 2 * log->options.window_bytes + CALL_BYTES_MAX
                                 : MIN(log->options.window_bytes, CALL_SLOTS * KIB);
-    while (log->caller.weight >= window && !in_callback)
-        pthread_cond_wait(&log->progressed, &log->engine->lock);
+    /* Callbacks that keep calling can keep it full for ever. */
+    if (log->caller.weight >= window && !in_callback) {
+        struct timespec until = to_timespec(system_now() + 2 * log->timeout);
+        while (log->caller.weight >= window &&
+               pthread_cond_clockwait(&log->progressed, &log->engine->lock, CLOCK_MONOTONIC,
+                                      &until) != ETIMEDOUT)
+            continue;
+    }
     if (log->draining)
         return FAIL(client_error(), ERROR_UNAVAILABLE, "the client is being closed");
     return log->caller.weight < window ||
            FAIL(client_error(), ERROR_UNAVAILABLE,
-                "the window is full, and a callback cannot wait for room");
+                in_callback ? "the window is full, and a callback cannot wait for room"
+                            : "the client's other calls keep its window full");
 }
 
 bool client_start_call(cutlog *log, struct call *call, byte_vector *body)

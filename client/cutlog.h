@@ -408,9 +408,11 @@ typedef struct cutlog_event_append {
     /* Once an append with this key is stored, another gets its answer and stores nothing, whatever
      * its conditions. One with other events or another upstream position is CUTLOG_INVALID. */
     const char *idempotency_key;
-    /* Records how far a projection has read. It fails unless this is beyond what was recorded. */
+    /* Records how far a projection has read. It fails unless this is beyond what was recorded. If
+     * the append stands for several positions, give the first too, so that none is applied twice.
+     */
     const char *upstream;
-    uint64_t upstream_position;
+    uint64_t upstream_position, upstream_first;
 } cutlog_event_append;
 
 /* Stores all of it or, with CUTLOG_CONFLICT, none. `head`, if not NULL, gets the number of the

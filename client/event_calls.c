@@ -79,7 +79,9 @@ bool make_append_call(const cutlog_event_append *append, struct msg_call *messag
     end_sized(body, start);
     put_conditions(body, append);
     put_string(body, append->upstream);
-    put_u64(body, append->upstream ? append->upstream_position : 0);
+    uint64_t position = append->upstream ? append->upstream_position : 0;
+    put_u64(body, position);
+    put_u64(body, append->upstream && append->upstream_first ? append->upstream_first : position);
 
     struct event_append taken;
     if (!take_event_append((struct fields){slice_borrow(body->items + 1, body->count - 1)}, &taken,

@@ -17,6 +17,8 @@ struct kv {
 
     /* Gives back the space of a range that has been removed and flushed. */
     void (*reclaim)(struct kv *kv, struct slice first, struct slice limit);
+    /* While it is frugal, it puts off the tidying that needs room on disk. */
+    void (*set_frugal)(struct kv *kv, bool is_frugal);
     /* Roughly what these keys take on disk. What has not been flushed may not count. */
     uint64_t (*measure)(struct kv *kv, struct slice first, struct slice limit);
     /* No cursor may be open. What has not been flushed may be lost. */

@@ -4,6 +4,7 @@
 #include <rocksdb/c.h>
 #include <unistd.h>
 
+#include "base/check.h"
 #include "base/limits.h"
 #include "base/memory.h"
 
@@ -92,6 +93,14 @@ static void reclaim(struct kv *kv, struct slice first, struct slice limit)
     rocksdb_compact_range_opt(rocks(kv)->db, options, (const char *)first.data, first.size,
                               (const char *)limit.data, limit.size);
     rocksdb_compactoptions_destroy(options);
+}
+
+static void set_frugal(struct kv *kv, bool is_frugal)
+{
+    char *failure = NULL;
+    rocksdb_set_options(rocks(kv)->db, 1, (const char *[]){"disable_auto_compactions"},
+                        (const char *[]){is_frugal ? "true" : "false"}, &failure);
+    rocksdb_free(failure);
 }
 
 static uint64_t measure(struct kv *kv, struct slice first, struct slice limit)
@@ -211,6 +220,11 @@ static void tune_for_size(rocksdb_options_t *options, rocksdb_block_based_table_
     rocksdb_options_set_write_buffer_size(options, memory / 6);
     rocksdb_options_set_max_bytes_for_level_base(options, memory / 3);
     rocksdb_options_set_level_compaction_dynamic_level_bytes(options, 1);
+    /* It opens frugal, and sets no room aside ahead of need: the disk may be nearly full. */
+    rocksdb_options_set_disable_auto_compactions(options, 1);
+    char *failure = NULL;
+    rocksdb_get_options_from_string(options, "allow_fallocate=false", options, &failure);
+    CHECK(!failure);
     rocksdb_options_set_allow_concurrent_memtable_write(options, 0);
     rocksdb_options_set_memtable_prefix_bloom_size_ratio(options, 0.02);
     rocksdb_options_set_memtable_whole_key_filtering(options, 1);
@@ -266,9 +280,9 @@ static bool open_database(struct rocks_kv *store, const char *path, size_t memor
 struct kv *rocks_kv_open_large(const char *path, size_t memory, struct error *error)
 {
     struct rocks_kv *store = NEW(struct rocks_kv);
-    store->kv = (struct kv){put,      remove_key,  remove_range, commit,      flush, reclaim,
-                            measure,  close_store, open_cursor,  seek,        next,  seek_back,
-                            previous, current_key, get,          close_cursor};
+    store->kv = (struct kv){put,        remove_key, remove_range, commit,      flush,       reclaim,
+                            set_frugal, measure,    close_store,  open_cursor, seek,        next,
+                            seek_back,  previous,   current_key,  get,         close_cursor};
     store->root_file = format_string("%s/CURRENT", path);
     store->staged = rocksdb_writebatch_create();
     if (open_database(store, path, memory, error) ||

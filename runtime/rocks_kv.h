@@ -7,5 +7,5 @@
 
 /* Small, for keys that mostly come in order. */
 struct kv *rocks_kv_open(const char *path, struct error *error);
-/* For any amount of keys in any order, within about this much memory. */
+/* For any amount of keys in any order, within about this much memory. It starts frugal. */
 struct kv *rocks_kv_open_large(const char *path, size_t memory, struct error *error);

@@ -27,6 +27,7 @@ endif
 foreach name, sources : {
   'code': [],
   'directory': [],
+  'event_search': [],
   'extent': [],
   'index': [],
   'fetch': [],

@@ -207,6 +207,9 @@ bool take_event_append(struct fields call, struct event_append *append, struct e
     append->expectations = take_sized(&call);
     append->upstream = take_string(&call);
     append->upstream_position = take_u64(&call);
+    append->upstream_first = take_u64(&call);
+    if (append->upstream_first > append->upstream_position)
+        return FAIL(error, ERROR_INVALID, "the upstream's first position is beyond its last");
     return is_whole(&call, error) && events_are_valid(append, error) &&
            query_is_valid(append->condition, error) &&
            expectations_are_valid(append->expectations, error) &&

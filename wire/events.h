@@ -71,7 +71,7 @@ struct event_append {
     struct slice condition;
     struct slice expectations; /* Each is a stream and a version. */
     const char *upstream;      /* Or empty. */
-    uint64_t upstream_position;
+    uint64_t upstream_position, upstream_first;
 };
 
 struct event_search {

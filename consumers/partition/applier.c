@@ -57,6 +57,8 @@ static bool run_apply(struct errand *errand, struct kv *kv, struct error *error)
     struct fields dead = {slice_of(&load->dead)};
     while (dead.rest.size > 0)
         kv->remove(kv, take_sized(&dead));
+    if (load->coverage.count > 0)
+        kv->put(kv, COVERAGE_KEY, slice_of(&load->coverage));
     return kv->commit(kv, error);
 }
 
@@ -78,6 +80,7 @@ static void empty(struct partition *partition, struct workload *load)
         slice_release(&placed->section.whole);
     vector_free(&load->sections);
     vector_free(&load->dead);
+    vector_free(&load->coverage);
     *load = (struct workload){0};
 }
 
@@ -105,6 +108,18 @@ static bool can_wait(struct partition *partition)
            !clock_due(&partition->server->network->clock, applier->due_at);
 }
 
+/* What a restart applies again takes its room again, so a large load does not wait for the steward
+ * to note it. The server's own coverage must not count on it yet, as the commit may fail. */
+static void cover_if_large(struct partition *partition, struct workload *load)
+{
+    struct coverage *coverage = &partition->server->coverage;
+    if (load->bytes < partition->server->options.chunk_bytes / 4 || load->position == 0)
+        return;
+    coverage_set(coverage, &partition->keys, load->position + 1);
+    coverage_encode(coverage, &load->coverage);
+    coverage_set(coverage, &partition->keys, partition->position + 1);
+}
+
 void applier_advance(struct partition *partition)
 {
     struct partition_server *server = partition->server;
@@ -119,6 +134,7 @@ void applier_advance(struct partition *partition)
         applier->current = applier->next;
         applier->next = (struct workload){0};
         applier->table = partition->facts.table;
+        cover_if_large(partition, &applier->current);
         errand_start(&applier->errand, server, LANE_TABLE_WRITES, run_apply);
         network_advance_again(server->network);
     }

@@ -18,7 +18,7 @@ static bool is_due(const struct partition *partition)
         map_checkpoint(&server->network->layout->map, facts->checkpoint);
     uint64_t bytes = partition->survey.bytes, least = server->options.checkpoint_bytes;
     uint32_t writer = facts->standby == NO_NODE ? facts->owner : facts->standby;
-    return writer == server->network->self && partition->level_at &&
+    return writer == server->network->self && partition->level_at && server->has_room &&
            (bytes >= MAX(least, last ? 2 * last->bytes : 0) ||
             partition->bytes_applied >= LOG_FOR_SIZE * MAX(least, bytes));
 }

@@ -4,6 +4,8 @@
 
 #include "consumers/partition/keys.h"
 
+#define COVERAGE_KEY slice_borrow("#", 1)
+
 /* Any higher value is one more than a position: the range has every change below that. */
 enum { COVERS_NOTHING, COVERS_SCRAPS };
 

@@ -10,6 +10,7 @@ struct partition_options {
     size_t chunk_bytes;        /* What one job takes on, and one record of a checkpoint holds. */
     uint64_t checkpoint_bytes; /* A smaller partition is rebuilt from the log alone. */
     uint64_t checkpoint_rate;  /* Bytes a second. */
+    uint64_t room_bytes;       /* With less free than this, the store takes no more than it must. */
     uint64_t split_bytes, split_load;
     uint64_t merge_delay; /* How long two neighbours must both be idle. */
     uint64_t sweep_delay; /* The least time between two searches for dead keys. */
@@ -28,5 +29,6 @@ void partitions_destroy(struct partition_server *server);
 /* Takes a connection for SERVICE_CALLS. */
 void partitions_accept(struct partition_server *server, struct connection *connection);
 void partitions_advance(struct partition_server *server);
-/* Adds to the node's pulse, which borrows from the server until it is next advanced. */
+/* Takes the disk's room from the node's pulse, and adds to that. It then borrows from the server
+ * until it is next advanced. */
 void partitions_examine(struct partition_server *server, struct msg_pulse *pulse);

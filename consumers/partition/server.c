@@ -179,6 +179,7 @@ void partitions_advance(struct partition_server *server)
 
 void partitions_examine(struct partition_server *server, struct msg_pulse *pulse)
 {
+    server->has_room = pulse->room >= server->options.room_bytes;
     survey_report(server);
     pulse->partitions.items = server->reports.items;
     pulse->partitions.count = server->reports.count;

@@ -106,6 +106,7 @@ struct workload {
     uint64_t position, flight; /* That it brings the partition to. */
     uint64_t level_at;         /* When the log ended there, if it did. */
     byte_vector dead;          /* Sized keys to remove. */
+    byte_vector coverage;      /* To save with it, or empty. */
 };
 
 struct applier {
@@ -205,6 +206,7 @@ struct steward {
     uint64_t due_at, flushed_at;
     bool must_save; /* Before anything more is applied. */
     bool has_moved, has_unflushed, looks_for_strays;
+    bool had_room, tells_room; /* What the store was last told, and whether the job is to do so. */
 };
 
 struct partition_server {
@@ -217,6 +219,7 @@ struct partition_server {
 
     struct kv *kv;
     bool is_broken; /* The store is to be closed once no errand is out. */
+    bool has_room;
     size_t errands;
     struct coverage coverage;
     struct steward steward;

@@ -2,7 +2,6 @@
  * over after a failure. Commits survive in their order, so the coverage never claims too much. */
 #include "consumers/partition/server.h"
 
-#define COVERAGE_KEY slice_borrow("#", 1)
 #define SAVE_PERIOD SECOND
 #define FLUSH_PERIOD (60 * SECOND)
 #define REOPEN_AFTER (5 * SECOND)
@@ -41,6 +40,8 @@ static bool run_close(struct errand *errand, struct kv *kv, struct error *error)
 static bool run_save(struct errand *errand, struct kv *kv, struct error *error)
 {
     const struct steward *steward = steward_of(errand);
+    if (steward->tells_room)
+        kv->set_frugal(kv, !steward->had_room);
     vector_each (range, &steward->clearing)
         kv->remove_range(kv, bound_slice(range->low), bound_slice(range->high));
     kv->put(kv, COVERAGE_KEY, slice_of(&steward->coverage));
@@ -88,11 +89,13 @@ static void move_ranges(key_ranges *from, key_ranges *to)
 static void save_if_due(struct partition_server *server)
 {
     struct steward *steward = &server->steward;
-    if (!steward->must_save &&
+    steward->tells_room = steward->had_room != server->has_room;
+    if (!steward->must_save && !steward->tells_room &&
         !(steward->has_moved && clock_due(&server->network->clock, steward->due_at)))
         return;
     vector_each (partition, &server->partitions)
         partition_note_coverage(*partition);
+    steward->had_room = server->has_room;
     steward->coverage.count = 0;
     coverage_encode(&server->coverage, &steward->coverage);
     move_ranges(&steward->to_clear, &steward->clearing);
@@ -141,6 +144,7 @@ void steward_advance(struct partition_server *server)
         server->kv = steward->opened;
         coverage_decode(&server->coverage, slice_of(&steward->coverage));
         steward->looks_for_strays = true;
+        steward->had_room = false;
         steward->flushed_at = clock->now;
     }
     if (server->is_broken) {

@@ -198,8 +198,9 @@ static void serve(struct partition *partition)
     if (tenure->commands.count > 0 && log_is_full(partition->server->network->layout))
         refuse_for_lack_of_room(
             &tenure->commands,
-            &(struct error){ERROR_FULL,
-                            "too many of the disks are full: free some space, or add a node"});
+            &(struct error){
+                ERROR_FULL,
+                "the disk is full on too many servers: free some space, or add a node"});
     if (may_decide(partition) || has_idle_overlay(partition))
         decide(partition);
     keep_position_fresh(partition);

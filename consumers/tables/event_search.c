@@ -10,6 +10,9 @@ enum { SHARED_KEYS_MIN = 16 };
 /* A tag with fewer events is walked without a look at whether the types have fewer still. */
 enum { LONG_LIST = 1024, TYPE_PROBES_MAX = 4096 };
 
+/* Room for most aggregates from the start, as growing costs more than finding them. */
+enum { USUAL_MATCHES = 256, USUAL_BYTES = 64 * 1024 };
+
 struct match {
     uint64_t number, version;
     size_t at, size; /* Of the position and event in `copies`, if the list had them. */
@@ -316,6 +319,8 @@ void search_events(struct table_call *request, struct event_search wanted)
                             .keys_left = SIZE_MAX,
                             .copy_bytes = request->answer_bytes};
     struct fields items = {wanted.query};
+    vector_reserve(&search.matches, USUAL_MATCHES);
+    vector_reserve(&search.copies, USUAL_BYTES);
     if (wanted.query.size == 0)
         take_list(&search, BY_NUMBER, NULL, NULL);
     for (struct query_item item; take_query_item(&items, &item);)

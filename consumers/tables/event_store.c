@@ -86,7 +86,7 @@ static bool conditions_hold(struct table_call *request, const struct event_appen
     struct fields tracked;
     if (*append->upstream && get_named(request, UPSTREAM, append->upstream, &tracked)) {
         uint64_t position = take_u64(&tracked);
-        if (append->upstream_position <= position)
+        if (append->upstream_first <= position)
             return FAIL(&request->error, ERROR_CONFLICT,
                         "the upstream \"%s\" is at position %" PRIu64 " already", append->upstream,
                         position);

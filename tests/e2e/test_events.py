@@ -110,6 +110,7 @@ def test_what_is_at_the_limits_is_stored_and_what_is_over_them_is_refused(cluste
         ("4 MiB", {"events": [event("T", data="x" * (4 * MIB + 1))]}),
         ("16 MiB", {"events": [*large, event("T", data="x")]}),
         ("limit of 32", {"events": [event("T", "one more", *tags)]}),
+        ("limit of 40000", {"events": [event("T", *map(str, range(32)))] * 1251}),
         ("control characters", {"events": [event("a\tb")]}),
         ("needs an event", {"events": []}),
         ("limit of 20000", {"events": small, "fail_if": {"items": [{"types": [*many, "T"]}]}}),

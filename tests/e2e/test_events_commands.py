@@ -104,6 +104,8 @@ def test_conditions_keys_upstreams_and_snapshots(cluster):
     assert "at position 5 already" in refusal("--upstream", "source=5")
     assert append(cluster, "s", *paid, "--upstream", "source=6") == {"position": 4}
     assert cluster.run("events", "upstream", "s", "source").stdout == b"6\n"
+    assert "at position 6 already" in refusal("--upstream", "source=6-9")
+    assert append(cluster, "s", "--upstream", "source=7-9") == {"position": 4}
 
     assert "no snapshot" in cluster.error_of("events", "load", "s", "order:17")
     cluster.run("events", "save", "s", "order:17", 3, stdin=b"\xff\n")

@@ -92,7 +92,7 @@ def test_a_paused_owner_that_was_replaced_gives_no_stale_answer(new_cluster, lea
 
 @pytest.mark.parametrize("nodes", [1, 3])
 def test_a_full_disk_refuses_events_while_reads_go_on(new_cluster, nodes):
-    cluster = new_cluster(nodes=nodes, shim=True, start=False)
+    cluster = new_cluster(nodes=nodes, shim=True, start=False, config="partition_memory = 16M")
     for node in cluster.nodes:
         cluster.faults(node).disk_bytes = 24 * MIB
     cluster.start()

@@ -203,6 +203,25 @@ def test_a_drained_owner_gives_up_its_partitions_and_fails_no_request(new_cluste
         workload.wait_for_progress()
 
 
+def test_a_node_gets_back_the_space_of_a_partition_that_has_left_it(new_cluster):
+    cluster = new_cluster(config=NO_BALANCING + LITTLE_MEMORY)
+    store = Store(cluster.site)
+    store.grow(4 * MIB)
+    await_ready(cluster.site)
+    leaver = partition_of(cluster.site, "s")["standby"]
+
+    def stored_bytes():
+        with contextlib.suppress(FileNotFoundError):
+            tables = (cluster.directory(leaver) / "partitions").glob("*.sst")
+            return sum(table.stat().st_size for table in tables)
+        return MIB
+
+    wait_until(lambda: stored_bytes() > MIB)
+    move(cluster.site, "s", stranger_to(cluster, "s"))
+    wait_until(lambda: stored_bytes() < MIB // 8)
+    store.check()
+
+
 def test_a_trim_of_the_whole_log_leaves_events_alone(new_cluster):
     cluster = new_cluster(config=NO_BALANCING)
     site = cluster.site
@@ -212,6 +231,7 @@ def test_a_trim_of_the_whole_log_leaves_events_alone(new_cluster):
         store.grow(MIB // 8)
     site.run("trim", "--before", site.status()["tail"] + 1)
     assert site.read("plain") == b""
+    assert site.records("events/") == site.records("events/s") != []
     store.check()
     move(site, "s", stranger_to(cluster, "s"))
     store.check()

@@ -60,6 +60,10 @@ def test_upstream_positions_only_rise(store):
     with pytest.raises(cutlog.ConflictError):
         store.append(Event("A"), upstream=("up", 7))
     assert (store.upstream_position("up"), store.head()) == (7, 0)
+    with pytest.raises(cutlog.ConflictError):
+        store.append(Event("A"), upstream=("up", 7, 9))
+    store.append([], upstream=("up", 8, 9))
+    assert store.upstream_position("up") == 9
 
 
 def test_the_latest_snapshot_is_kept(filled):
@@ -120,7 +124,7 @@ def test_bad_input_is_refused_with_the_reason(client, store):
         (lambda: store.append(Event("A"), expected=3), TypeError, "mapping"),
         (lambda: store.append(Event("A"), expected={"s": -1}), InvalidError, "version"),
         (lambda: store.append(Event("A"), idempotency_key="\0"), InvalidError, "NUL"),
-        (lambda: store.append(Event("A"), upstream="up"), TypeError, "pair"),
+        (lambda: store.append(Event("A"), upstream="up"), TypeError, "name, position"),
         (lambda: store.read(Match(types="A")), TypeError, "list in which each is a type"),
         (lambda: store.read(["A"]), TypeError, "must be a Match"),
         (lambda: store.read(limit=-1), InvalidError, "limit"),

@@ -220,6 +220,7 @@ static void add_append_seed(void)
     put_sized(&call, (struct slice){0});
     put_string(&call, "upstream");
     put_u64(&call, 9);
+    put_u64(&call, 8);
     CHECK(take_event_append((struct fields){slice_of(&call)}, &(struct event_append){0},
                             &(struct error){0}));
     add_seed(MESSAGE(MSG_CALL), slice_of(&call));

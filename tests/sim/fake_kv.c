@@ -86,6 +86,11 @@ static void reclaim(struct kv *kv, struct slice first, struct slice limit)
     (void)kv, (void)first, (void)limit;
 }
 
+static void set_frugal(struct kv *kv, bool is_frugal)
+{
+    (void)kv, (void)is_frugal;
+}
+
 static uint64_t measure(struct kv *kv, struct slice first, struct slice limit)
 {
     uint64_t bytes = 0;
@@ -160,9 +165,9 @@ static bool close_cursor(struct kv_cursor *cursor, struct error *error)
 
 void fake_kv_init(struct fake_kv *kv)
 {
-    *kv = (struct fake_kv){.kv = {put, remove_key, remove_range, commit, flush, reclaim, measure,
-                                  close_store, open_cursor, seek, next, seek_back, previous,
-                                  current_key, get, close_cursor}};
+    *kv = (struct fake_kv){.kv = {put, remove_key, remove_range, commit, flush, reclaim, set_frugal,
+                                  measure, close_store, open_cursor, seek, next, seek_back,
+                                  previous, current_key, get, close_cursor}};
     vector_push(&kv->commits, 0);
 }
 

@@ -37,6 +37,7 @@ def begin_event_append(
     expected: Mapping[str, int] | None,
     idempotency_key: str | None,
     upstream: str | None,
+    upstream_first: int,
     upstream_position: int,
     /,
 ) -> Call[int]: ...

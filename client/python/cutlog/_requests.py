@@ -11,6 +11,8 @@ LAST = 2**64 - 1
 _ANY_SHARD = -1
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
+Upstream = tuple[str, int] | tuple[str, int, int]
+
 
 def shard_number(shard: int | None) -> int:
     if shard is not None and shard < 0:
@@ -52,12 +54,12 @@ def condition(given: Condition | None) -> tuple[Sequence[Match] | None, int]:
     return items(given.query), given.after
 
 
-def upstream(given: tuple[str, int] | None) -> tuple[str | None, int]:
+def upstream(given: Upstream | None) -> tuple[str | None, int, int]:
     if given is None:
-        return None, 0
-    if not isinstance(given, tuple) or len(given) != 2 or not isinstance(given[0], str):
-        raise TypeError("an upstream must be a pair of its name and a position")
-    return given
+        return None, 0, 0
+    if not isinstance(given, tuple) or len(given) not in (2, 3) or not isinstance(given[0], str):
+        raise TypeError("an upstream must be (name, position) or (name, first, last)")
+    return given[0], given[1], given[-1]
 
 
 def bounds(start: int | None, limit: int | None, backwards: bool) -> tuple[int, int, bool]:

@@ -24,7 +24,7 @@ class EventStore:
         *,
         expected: Mapping[str, int] | None = None,
         idempotency_key: str | None = None,
-        upstream: tuple[str, int] | None = None,
+        upstream: _requests.Upstream | None = None,
     ) -> int:
         """Stores all the events or, with ConflictError, none. Returns the store's new head.
 

@@ -37,18 +37,20 @@ static PyObject *begin_event_append(PyObject *Py_UNUSED(module), PyObject *args)
 {
     struct handle *handle;
     unsigned long long token;
-    PyObject *store, *events, *query, *after, *expected, *key, *upstream, *position, *call = NULL;
+    PyObject *store, *events, *query, *after, *expected, *key, *upstream, *first, *position,
+        *call = NULL;
     cutlog_condition condition;
     cutlog_event_append append = {0};
     struct arguments kept = {0};
-    if (PyArg_ParseTuple(args, "O!KOOOOOOOO", &handle_type, &handle, &token, &store, &events,
-                         &query, &after, &expected, &key, &upstream, &position) &&
+    if (PyArg_ParseTuple(args, "O!KOOOOOOOOO", &handle_type, &handle, &token, &store, &events,
+                         &query, &after, &expected, &key, &upstream, &first, &position) &&
         to_name(&kept, store, "a store's name", &append.store) &&
         to_events(&kept, events, &append.events, &append.count) &&
         (query == Py_None || to_query(&kept, query, &condition.query)) &&
         to_number(after, "after", &condition.after) && to_expectations(&kept, expected, &append) &&
         to_optional_name(&kept, key, "an idempotency key", &append.idempotency_key) &&
         to_optional_name(&kept, upstream, "an upstream's name", &append.upstream) &&
+        to_number(first, "an upstream's position", &append.upstream_first) &&
         to_number(position, "an upstream's position", &append.upstream_position)) {
         append.condition = query == Py_None ? NULL : &condition;
         call = call_begin(handle, APPEND_EVENTS, start_event_append, &append, kept.bytes, token);

@@ -220,11 +220,9 @@ static void tune_for_size(rocksdb_options_t *options, rocksdb_block_based_table_
     rocksdb_options_set_write_buffer_size(options, memory / 6);
     rocksdb_options_set_max_bytes_for_level_base(options, memory / 3);
     rocksdb_options_set_level_compaction_dynamic_level_bytes(options, 1);
-    /* It opens frugal, and sets no room aside ahead of need: the disk may be nearly full. */
+    /* It opens frugal, as the disk may be nearly full. */
     rocksdb_options_set_disable_auto_compactions(options, 1);
-    char *failure = NULL;
-    rocksdb_get_options_from_string(options, "allow_fallocate=false", options, &failure);
-    CHECK(!failure);
+
     rocksdb_options_set_allow_concurrent_memtable_write(options, 0);
     rocksdb_options_set_memtable_prefix_bloom_size_ratio(options, 0.02);
     rocksdb_options_set_memtable_whole_key_filtering(options, 1);
@@ -237,6 +235,17 @@ static void tune_for_size(rocksdb_options_t *options, rocksdb_block_based_table_
     rocksdb_block_based_options_set_block_size(table, 8 * KIB);
     /* Debian's build has no hardware CRC. */
     rocksdb_block_based_options_set_checksum(table, CHECKSUM_XXH3);
+}
+
+/* The C API has no calls for these. A walk of a few blocks is too short to read ahead of. */
+static void tune_by_name(rocksdb_options_t *options)
+{
+    char *failure = NULL;
+    rocksdb_get_options_from_string(
+        options,
+        "allow_fallocate=false;block_based_table_factory={num_file_reads_for_auto_readahead=16}",
+        options, &failure);
+    CHECK(!failure);
 }
 
 /* `memory` is 0 for a small one. */
@@ -259,6 +268,8 @@ static rocksdb_options_t *create_options(size_t memory)
     if (memory)
         tune_for_size(options, table, memory);
     rocksdb_options_set_block_based_table_factory(options, table);
+    if (memory)
+        tune_by_name(options);
     rocksdb_block_based_options_destroy(table);
     rocksdb_cache_destroy(cache);
     return options;

@@ -110,6 +110,17 @@ static bool dispatch(struct catalogue *catalogue, uint64_t slot, const struct me
     }
 }
 
+static uint64_t request_of(const struct message *command)
+{
+    return command->type == MSG_TRIM        ? command->trim.request
+           : command->type == MSG_CHANGE    ? command->change.request
+           : command->type == MSG_TOPIC     ? command->topic.request
+           : command->type == MSG_PARTITION ? command->partition.request
+           : command->type == MSG_CLAIM     ? command->claim.request
+           : command->type == MSG_BOOKMARK  ? command->bookmark.request
+                                            : 0;
+}
+
 static const struct outcome *find_outcome(const struct catalogue *catalogue, uint64_t request)
 {
     vector_each (outcome, &catalogue->outcomes)
@@ -121,13 +132,7 @@ static const struct outcome *find_outcome(const struct catalogue *catalogue, uin
 bool catalogue_apply(struct catalogue *catalogue, uint64_t slot, const struct message *command,
                      struct msg_answer *answer, struct error *error)
 {
-    uint64_t request = command->type == MSG_TRIM        ? command->trim.request
-                       : command->type == MSG_CHANGE    ? command->change.request
-                       : command->type == MSG_TOPIC     ? command->topic.request
-                       : command->type == MSG_PARTITION ? command->partition.request
-                       : command->type == MSG_CLAIM     ? command->claim.request
-                       : command->type == MSG_BOOKMARK  ? command->bookmark.request
-                                                        : 0;
+    uint64_t request = request_of(command);
     const struct outcome *first = request ? find_outcome(catalogue, request) : NULL;
     *answer = (struct msg_answer){0};
     /* A refusal is remembered too: a lost copy of the request may yet turn up in a later slot. */

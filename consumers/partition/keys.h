@@ -65,7 +65,7 @@ static inline void key_restart(struct key *key, char kind)
 
 static inline int key_compare(struct slice a, struct slice b)
 {
-    int order = memcmp(a.data, b.data, MIN(a.size, b.size));
+    int order = a.size > 0 && b.size > 0 ? memcmp(a.data, b.data, MIN(a.size, b.size)) : 0;
     return order ? order : (a.size > b.size) - (a.size < b.size);
 }
 

@@ -89,7 +89,8 @@ void overlay_add(struct overlay *overlay, uint64_t flight, writes *pending)
         unsigned hash = hash_of(overlay, key);
         struct entry *older = look_up(overlay, key, hash);
         struct entry *entry = reallocate(NULL, sizeof *entry + key.size + value.size);
-        uint8_t *after_key = mempcpy(entry + 1, key.data, key.size);
+        uint8_t *after_key = (uint8_t *)(entry + 1) + key.size;
+        vector_copy(entry + 1, key.data, key.size);
         vector_copy(after_key, value.data, value.size);
         entry->key = slice_borrow(entry + 1, key.size);
         entry->value = slice_borrow(after_key, value.size);

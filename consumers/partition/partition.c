@@ -84,20 +84,22 @@ void partition_drop(struct partition *partition)
     network_advance_again(partition->server->network);
 }
 
+static bool is_still_out(struct errand *errand)
+{
+    errand_collect(errand);
+    return errand->is_out;
+}
+
 bool partition_is_busy(struct partition *partition)
 {
-    struct errand *errands[4 + READ_JOBS] = {&partition->applier.errand,
-                                             &partition->tenure.decision.errand,
-                                             &partition->survey.errand, &partition->sweep.errand};
-    bool is_busy = false;
+    bool is_busy = is_still_out(&partition->applier.errand);
+    is_busy |= is_still_out(&partition->survey.errand);
+    is_busy |= is_still_out(&partition->sweep.errand);
     for (size_t i = 0; i < READ_JOBS; i++)
-        errands[4 + i] = &partition->read_jobs[i].errand;
-    for (size_t i = 0; i < LENGTH(errands); i++) {
-        errand_collect(errands[i]);
-        is_busy |= errands[i]->is_out;
-    }
-    if (!partition->tenure.decision.errand.is_out)
-        calls_hang_up(&partition->tenure.decision.calls);
+        is_busy |= is_still_out(&partition->read_jobs[i].errand);
+    if (is_still_out(&partition->tenure.decision.errand))
+        return true;
+    calls_hang_up(&partition->tenure.decision.calls);
     return is_busy;
 }
 

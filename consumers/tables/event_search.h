@@ -38,4 +38,4 @@ struct tag_count count_tag(struct table_call *request, const char *tag);
 bool find_any_event(struct table_call *request, struct slice query, uint64_t after, uint64_t head,
                     uint64_t *number);
 /* Answers with a page. */
-void search_events(struct table_call *request, struct event_search search);
+void search_events(struct table_call *request, struct event_search wanted);

@@ -56,7 +56,7 @@ static void check_view(struct store_view *view, const uint8_t *model, struct ran
     if (random_below(random, 4) > 0)
         return;
     bool more = walk_from(&walk, view, slice_borrow(&key, 1), 0, false);
-    for (uint8_t next = key; next < KEYS; next++) {
+    for (int next = key; next < KEYS; next++) {
         if (!model[next])
             continue;
         assert_true(more && *walk.key.data == next && *walk.value.data == model[next]);

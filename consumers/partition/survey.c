@@ -59,13 +59,13 @@ static void end_window(struct partition *partition)
     forget_samples(survey);
 }
 
-/* The name of the first or last key from this one on, if that is in the partition. */
-static bool name_near(const struct partition *partition, struct store_view *view, struct slice from,
-                      bool is_backwards, char *name)
+/* The name of the first key from this one on, if that is in the partition. */
+static bool name_from(const struct partition *partition, struct store_view *view, struct slice from,
+                      char *name)
 {
     struct walk walk;
     bool found =
-        walk_from(&walk, view, from, 0, is_backwards) && key_range_has(&partition->keys, walk.key);
+        walk_from(&walk, view, from, 0, false) && key_range_has(&partition->keys, walk.key);
     if (found)
         stpcpy(name, (const char *)walk.key.data);
     return found;
@@ -91,16 +91,16 @@ static void find_middle(struct partition *partition, struct store_view *view)
                 key.bytes[key.size] &= ~bit;
         }
     }
-    if (!name_near(partition, view, bound_slice(partition->keys.low), false, first))
+    if (!name_from(partition, view, bound_slice(partition->keys.low), first))
         return;
     struct slice middle = bound_slice((const char *)key.bytes);
-    bool found = key_compare(middle, bound_slice(first)) > 0 &&
-                 name_near(partition, view, middle, false, name);
+    bool found =
+        key_compare(middle, bound_slice(first)) > 0 && name_from(partition, view, middle, name);
     if (!found) {
         key.size = 0;
         key_add(&key, first, strlen(first));
         key_add(&key, "\1", 1);
-        found = name_near(partition, view, key_slice(&key), false, name);
+        found = name_from(partition, view, key_slice(&key), name);
     }
     /* Where one name has nearly all, shaving the others off again and again would gain nothing. */
     uint64_t below = found ? bytes_below(partition, view->kv, bound_slice(name)) : 0;

@@ -45,7 +45,7 @@ cutlog_record oracle_record(const struct append *append, uint32_t index,
                            .data = data,
                            .size = sizeof stamp + extra,
                            .tags = marked_tag,
-                           .tag_count = random_below(&random, 3) == 0};
+                           .tag_count = append->oracle->has_tags && random_below(&random, 3) == 0};
 }
 
 uint64_t trim_point_for(const struct trim_points *points, size_t topic)

@@ -68,6 +68,7 @@ struct oracle {
     uint64_t version, archive_version, archived; /* Of the newest catalogue. */
     VECTOR(struct takeover) tenures;
     struct consumer_history consumer;
+    bool has_tags; /* In few runs, as they bring the tag index to life, which is slow. */
     bool appends_may_fail, disks_may_fill, clocks_are_checked;
 };
 

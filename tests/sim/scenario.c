@@ -78,7 +78,8 @@ static void set_up(struct scenario *scenario)
     world->socket_bytes = KIB << world_below(world, 8);
     faults_choose(&scenario->faults, world);
     cluster_found(&scenario->cluster, world, faults_include(&scenario->faults, ROT));
-    scenario->oracle = (struct oracle){.world = world, .cluster = &scenario->cluster};
+    scenario->oracle = (struct oracle){
+        .world = world, .cluster = &scenario->cluster, .has_tags = world_one_in(world, 4)};
     world->inspect = inspect;
     world->inspector = &scenario->oracle;
 }

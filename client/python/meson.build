@@ -12,7 +12,7 @@ subdir('wire')
 
 sources = files(
   'native/arguments.c', 'native/batch.c', 'native/call.c', 'native/cursor.c', 'native/handle.c',
-  'native/module.c', 'native/requests.c', 'native/waiting_requests.c',
+  'native/module.c', 'native/requests.c', 'native/stored_events.c', 'native/waiting_requests.c',
 )
 foreach name : import('fs').read('../sources.txt').split() + ['wire/columns.c']
   sources += files('../..' / name)

@@ -9,6 +9,9 @@ from cluster import Cluster  # noqa: E402
 from harness import Site  # noqa: E402
 from workload import Workload  # noqa: E402
 
+# These need the Python package, and `./dev.sh test-python` names them.
+collect_ignore_glob = ["test_python*.py"]
+
 
 def pytest_addoption(parser):
     parser.addoption(

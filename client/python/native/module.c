@@ -38,6 +38,7 @@ PyMODINIT_FUNC PyInit__native(void)
     closed_error = import_from("cutlog.errors", "ClosedError");
     PyObject *module = closed_error ? PyModule_Create(&definition) : NULL;
     if (!module || PyModule_AddFunctions(module, waiting_requests) < 0 ||
+        PyModule_AddFunctions(module, conversions) < 0 ||
         PyModule_AddType(module, &handle_type) < 0 || PyModule_AddType(module, &call_type) < 0 ||
         PyModule_AddType(module, &cursor_type) < 0) {
         Py_XDECREF(module);

@@ -123,3 +123,5 @@ PyObject *cursor_create(struct handle *handle, cutlog_subscription *records, cut
 /* requests.c and waiting_requests.c: functions of the module, whose first argument is a handle. */
 
 extern PyMethodDef requests[], waiting_requests[];
+/* stored_events.c */
+extern PyMethodDef conversions[];

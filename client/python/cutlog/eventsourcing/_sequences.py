@@ -12,7 +12,7 @@ Once an event has one of these, so have all later ones of its stream: the last s
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
 from operator import attrgetter
@@ -21,6 +21,7 @@ from uuid import UUID, SafeUUID
 
 from eventsourcing.persistence import Notification, StoredEvent
 
+from cutlog import _native
 from cutlog.errors import ConflictError
 from cutlog.store import EventStore
 from cutlog.values import Event
@@ -29,8 +30,6 @@ _STREAM = "id:"
 _UNORDERED = "unordered"
 _TEXT_ID = "text-id"  # On the events of a str that would otherwise be read back as a UUID.
 _is_uuid = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
-_new = object.__new__
-_SAFETY_UNKNOWN = SafeUUID.unknown
 
 
 def _version(event: Event) -> int:
@@ -133,20 +132,6 @@ def _key(originator_id: UUID | str) -> str:
     return str(originator_id)
 
 
-def _stored_events(originator_id: UUID | str, events: Iterable[Event]) -> list[StoredEvent]:
-    stored_events = []
-    for topic, state, tags, _, _, _ in events:
-        # A frozen dataclass's constructor takes longer than all the rest of a read.
-        stored = _new(StoredEvent)
-        fields = stored.__dict__
-        fields["originator_id"] = originator_id
-        fields["originator_version"] = int(tags[1].partition(":")[0])
-        fields["topic"] = topic
-        fields["state"] = state
-        stored_events.append(stored)
-    return stored_events
-
-
 def _read_after(store: EventStore, key: str, gt: int) -> list[Event] | None:
     """One read is enough if versions rise, and no faster than the stream's count."""
     events = store.read_stream(_STREAM + key, start=max(gt, 0)).all()
@@ -194,32 +179,12 @@ def select(
     limit: int | None,
 ) -> list[StoredEvent]:
     events = _read_window(store, _key(originator_id), gt, lte, desc, limit)
-    selected = _stored_events(originator_id, events)
+    selected = _native.stored_events(StoredEvent, events, originator_id, UUID, SafeUUID.unknown)
     if gt is not None or lte is not None:
         selected = [e for e in selected if _is_within(e.originator_version, gt, lte)]
     selected.sort(key=attrgetter("originator_version"), reverse=desc)
     return selected[:limit]
 
 
-@lru_cache(maxsize=4096)
-def _originator_id(key: str) -> UUID | str:
-    if not _is_uuid(key):
-        return key
-    # The constructor would check it all again, and is the larger part of a replay.
-    made = _new(UUID)
-    object.__setattr__(made, "int", int(key.replace("-", ""), 16))
-    object.__setattr__(made, "is_safe", _SAFETY_UNKNOWN)
-    return made
-
-
-def notification(event: Event) -> Notification:
-    topic, state, tags, number, _, _ = event
-    version, _, key = tags[1].partition(":")
-    made = _new(Notification)
-    fields = made.__dict__
-    fields["originator_id"] = key if tags[-1] == _TEXT_ID else _originator_id(key)
-    fields["originator_version"] = int(version)
-    fields["topic"] = topic
-    fields["state"] = state
-    fields["id"] = number
-    return made
+def notifications(events: list[Event]) -> list[Notification]:
+    return _native.stored_events(Notification, events, None, UUID, SafeUUID.unknown)

@@ -90,7 +90,7 @@ class CutlogApplicationRecorder(CutlogAggregateRecorder, ApplicationRecorder):
             raise translated(error) from error
         while stop is not None and events and events[-1].number > stop:
             events.pop()
-        return list(map(_sequences.notification, events))
+        return _sequences.notifications(events)
 
     def max_notification_id(self) -> int | None:
         try:
@@ -116,7 +116,7 @@ class CutlogSubscription(Subscription[CutlogApplicationRecorder]):
 
     def __next__(self) -> Notification:
         try:
-            return _sequences.notification(next(self._events))
+            return _sequences.notifications([next(self._events)])[0]
         except Error as error:
             raise translated(error) from error
 

@@ -32,12 +32,14 @@ class EventStore:
         `idempotency_key` is stored, another gets its answer and stores nothing. `upstream` records
         a name and a position with the events, and must be beyond the last position of that name.
         """
+        query, after = _requests.condition(condition)
         return _native.begin_event_append(
             self._connection.get(),
             0,
             self.name,
             _requests.events(events),
-            *_requests.condition(condition),
+            query,
+            after,
             expected,
             idempotency_key,
             *_requests.upstream(upstream),

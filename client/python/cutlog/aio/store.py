@@ -26,11 +26,13 @@ class EventStore:
         upstream: _requests.Upstream | None = None,
     ) -> int:
         """Stores all the events or, with ConflictError, none. Returns the store's new head."""
+        query, after = _requests.condition(condition)
         return await self._dispatcher.call(
             _native.begin_event_append,
             self.name,
             _requests.events(events),
-            *_requests.condition(condition),
+            query,
+            after,
             expected,
             idempotency_key,
             *_requests.upstream(upstream),

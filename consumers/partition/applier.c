@@ -7,8 +7,9 @@
 #define OWNERS_DELAY (20 * MILLISECOND)
 enum { SECTION_WEIGHT = 128 };
 
-void apply_record(const struct object_table *table, writes *out, struct key *key,
-                  const struct record *record, uint64_t position)
+/* The one function that turns the log into state. */
+static void apply_record(const struct object_table *table, writes *out, struct key *key,
+                         const struct record *record, uint64_t position)
 {
     if (topic_is_system(record->topic))
         append_bytes(out, record->data, record->size);
@@ -90,6 +91,7 @@ static void take_effect(struct partition *partition, struct workload *load)
     partition->position = MAX(partition->position, load->position);
     partition->applied = MAX(partition->applied, load->flight);
     partition->level_at = MAX(partition->level_at, load->level_at);
+    partition->survey.growth += load->bytes;
     partition->bytes_applied += partition->position ? load->bytes : 0;
     empty(partition, load);
 }

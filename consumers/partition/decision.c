@@ -29,7 +29,7 @@ void decision_log(struct decision *decision, struct record record)
 {
     record.topic = decision->topic + 1;
     add_record(decision, &record);
-    apply_record(decision->table, &decision->effects, &decision->key, &record, 0);
+    decision->table->apply(&decision->effects, &decision->key, &record, 0);
     overlay_add(decision->overlay, decision->flight, &decision->effects);
 }
 

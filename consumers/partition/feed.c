@@ -134,9 +134,9 @@ static bool may_begin(struct partition *partition)
     struct partition_server *server = partition->server;
     struct network *network = server->network;
     /* A disk that is nearly full is spared all that can wait. */
-    bool is_needed = partition_is_ours(partition) && !partition_is_derived(partition);
+
     if (partition->feed.tail_at == server->tail_at ||
-        (layout_node(network->layout, network->self)->health == HEALTH_FULL && !is_needed) ||
+        (server_is_full(server) && !partition_is_ours_to_write(partition)) ||
         !clock_due(&network->clock, partition->feed.retry_at))
         return false;
     if (server->feeds <=

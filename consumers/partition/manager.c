@@ -45,6 +45,7 @@ static void on_pulse(void *owner, uint32_t node, const struct msg_pulse *pulse)
     forget(news);
     manager->has_tags |= pulse->has_tags;
     manager->has_news = true;
+    news->room = pulse->room;
     for (size_t i = 0; i < MIN(pulse->partitions.count, pulse->split_points.count); i++) {
         vector_push(&news->reports, pulse->partitions.items[i]);
         vector_push(&news->split_points, copy_string(pulse->split_points.items[i]));

@@ -16,6 +16,13 @@ struct partition_options {
     uint64_t sweep_delay; /* The least time between two searches for dead keys. */
 };
 
+/* Whether a node, which may be NO_NODE, is well enough to be given a partition. */
+static inline bool can_take_partition(const struct layout *layout, uint32_t node)
+{
+    return node != NO_NODE && layout_can_store(layout, node) && !layout_is_emulated(layout, node) &&
+           layout_node(layout, node)->health == HEALTH_UP;
+}
+
 struct partition_server;
 
 /* It borrows the tables, which are by id, and the node's copy of the trims. */

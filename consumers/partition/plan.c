@@ -16,6 +16,7 @@ enum { SMALL_SHARE = 4 };
 
 struct burden {
     uint64_t load, bytes, roles;
+    uint64_t owed; /* Bytes that its copies have yet to take. */
 };
 
 struct planner {
@@ -56,9 +57,35 @@ static bool is_up(const struct planner *planner, uint32_t node)
 
 static bool is_fit(const struct planner *planner, uint32_t node)
 {
-    return node != NO_NODE && layout_can_store(planner->layout, node) &&
-           !layout_is_emulated(planner->layout, node) &&
-           layout_node(planner->layout, node)->health == HEALTH_UP;
+    return can_take_partition(planner->layout, node);
+}
+
+static bool is_full(const struct planner *planner, uint32_t node)
+{
+    return node != NO_NODE && layout_node(planner->layout, node)->health == HEALTH_FULL;
+}
+
+static uint64_t size_of(const struct planner *planner, const struct partition_facts *facts)
+{
+    return MAX(report_of(planner, facts, facts->owner).bytes,
+               report_of(planner, facts, facts->standby).bytes);
+}
+
+static bool is_measured(const struct planner *planner, const struct partition_facts *facts)
+{
+    return report_of(planner, facts, facts->owner).age >= SETTLED_AFTER;
+}
+
+/* A copy that is given up for one that cannot be built may never be built again, as the log takes
+ * the room that it leaves. One that is being built is not compact, so it counts twice. */
+static bool can_hold(const struct planner *planner, const struct partition_facts *facts,
+                     uint32_t node)
+{
+    return is_fit(planner, node) &&
+           (partition_is_on(facts, node) ||
+            planner->news[node].room >=
+                2 * (size_of(planner, facts) + planner->burdens[node].owed) +
+                    planner->options->room_bytes / 2);
 }
 
 static bool is_leaving(const struct planner *planner, uint32_t node)
@@ -72,15 +99,16 @@ static bool fail_together(const struct layout *layout, uint32_t one, uint32_t ot
     return other != NO_NODE && *domain && strcmp(domain, layout->nodes.items[other].domain) == 0;
 }
 
-/* The fit node with the fewest partitions, and if possible in another domain. */
-static uint32_t choose_beside(const struct planner *planner, uint32_t other)
+/* The node with the fewest partitions that can hold this one, and if possible in another domain. */
+static uint32_t choose_beside(const struct planner *planner, const struct partition_facts *facts,
+                              uint32_t other)
 {
     uint32_t best = NO_NODE;
     uint64_t best_cost = UINT64_MAX;
     for (uint32_t node = 0; node < planner->layout->nodes.count; node++) {
         uint64_t cost = planner->burdens[node].roles +
                         (fail_together(planner->layout, node, other) ? 4 * PARTITIONS_MAX : 0);
-        if (node != other && is_fit(planner, node) && cost < best_cost) {
+        if (node != other && cost < best_cost && can_hold(planner, facts, node)) {
             best = node;
             best_cost = cost;
         }
@@ -111,37 +139,65 @@ static bool move(const struct planner *planner, const struct partition_facts *fa
 static bool hand_over(const struct planner *planner, const struct partition_facts *facts,
                       uint32_t heir)
 {
-    bool keeps_standby =
-        heir != facts->standby && (!is_fit(planner, facts->owner) && facts->standby != NO_NODE);
+    bool are_both_full = is_full(planner, facts->owner) && is_full(planner, facts->standby);
+    bool keeps_standby = heir != facts->standby && facts->standby != NO_NODE &&
+                         !is_fit(planner, facts->owner) && !are_both_full;
     return assign(planner, facts, heir, keeps_standby ? facts->standby : facts->owner,
                   heir == facts->target ? NO_NODE : facts->target);
 }
 
+/* A standby that is full does not follow the log, but it may lack less than a full owner does. */
+static bool is_outdone(const struct planner *planner, const struct partition_facts *facts)
+{
+    struct partition_report owner = report_of(planner, facts, facts->owner),
+                            standby = report_of(planner, facts, facts->standby);
+    if (owner.lag <= READY_LAG || owner.age <= SETTLED_AFTER ||
+        table_facts[facts->table].is_derived)
+        return false;
+    return (is_fit(planner, facts->standby) && standby.lag < READY_LAG) ||
+           (is_full(planner, facts->owner) && is_up(planner, facts->standby) &&
+            standby.bytes > owner.bytes);
+}
+
+static uint32_t roomiest(const struct planner *planner)
+{
+    uint32_t best = NO_NODE;
+    for (uint32_t node = 0; node < planner->layout->nodes.count; node++)
+        if (is_up(planner, node) && layout_can_store(planner->layout, node) &&
+            !layout_is_emulated(planner->layout, node) &&
+            (best == NO_NODE || planner->news[node].room > planner->news[best].room))
+            best = node;
+    return best;
+}
+
 static bool fail_over(const struct planner *planner, const struct partition_facts *facts)
 {
-    if (is_up(planner, facts->owner)) {
-        struct partition_report owner = report_of(planner, facts, facts->owner);
-        return owner.lag > READY_LAG && owner.age > SETTLED_AFTER &&
-               !table_facts[facts->table].is_derived && is_fit(planner, facts->standby) &&
-               report_of(planner, facts, facts->standby).lag < READY_LAG &&
-               hand_over(planner, facts, facts->standby);
-    }
+    if (is_up(planner, facts->owner))
+        return is_outdone(planner, facts) && hand_over(planner, facts, facts->standby);
     uint32_t heir = is_up(planner, facts->standby)  ? facts->standby
                     : is_up(planner, facts->target) ? facts->target
-                                                    : choose_beside(planner, NO_NODE);
-    /* Reads need no room, so a node that is full is better than none. */
-    for (uint32_t node = 0; heir == NO_NODE && node < planner->layout->nodes.count; node++)
-        if (is_up(planner, node) && layout_can_store(planner->layout, node) &&
-            !layout_is_emulated(planner->layout, node))
-            heir = node;
+                                                    : choose_beside(planner, facts, NO_NODE);
+    /* A node that may lack the room is better than none. */
+    if (heir == NO_NODE)
+        heir = roomiest(planner);
     return heir != NO_NODE && hand_over(planner, facts, heir);
+}
+
+/* For a node that has to part with its copy. A full one first waits to hear how large that is. */
+static uint32_t successor_of(const struct planner *planner, const struct partition_facts *facts,
+                             uint32_t node)
+{
+    return is_full(planner, node) && !is_measured(planner, facts)
+               ? NO_NODE
+               : choose_beside(planner, facts, facts->owner);
 }
 
 static bool see_move_through(const struct planner *planner, const struct partition_facts *facts)
 {
     if (facts->target == NO_NODE) {
-        uint32_t refuge =
-            is_fit(planner, facts->standby) ? facts->standby : choose_beside(planner, facts->owner);
+        uint32_t refuge = is_fit(planner, facts->standby)
+                              ? facts->standby
+                              : successor_of(planner, facts, facts->owner);
         return is_up(planner, facts->owner) && !is_fit(planner, facts->owner) &&
                refuge != NO_NODE && move(planner, facts, refuge);
     }
@@ -158,9 +214,9 @@ static bool find_standby(const struct planner *planner, const struct partition_f
     bool must_go = is_leaving(planner, standby);
     if (facts->owner == NO_NODE ||
         (standby != NO_NODE && !must_go && !planner->news[standby].is_overdue &&
-         layout_node(planner->layout, standby)->health != HEALTH_FULL))
+         !is_full(planner, standby)))
         return false;
-    uint32_t chosen = choose_beside(planner, facts->owner);
+    uint32_t chosen = successor_of(planner, facts, standby);
     return (chosen != NO_NODE || must_go) &&
            assign(planner, facts, facts->owner, chosen, facts->target);
 }
@@ -183,7 +239,7 @@ static uint32_t relief_for(const struct planner *planner, const struct partition
     uint32_t best = NO_NODE;
     for (uint32_t node = 0; node < planner->layout->nodes.count; node++) {
         uint64_t to = burden_on(planner, node, by_load);
-        if (!is_fit(planner, node) || !is_worth_moving(part, from, to))
+        if (!is_worth_moving(part, from, to) || !can_hold(planner, facts, node))
             continue;
         if (node == facts->standby)
             return node;
@@ -241,17 +297,27 @@ static bool merge(const struct planner *planner, const struct partition_facts *u
                             below = report_of(planner, lower, lower->owner);
     if (MIN(above.idle_for, below.idle_for) < planner->options->merge_delay ||
         (above.bytes + below.bytes) * SMALL_SHARE >= planner->options->split_bytes ||
-        !is_fit(planner, lower->owner))
+        !can_hold(planner, upper, lower->owner))
         return false;
     return upper->owner == lower->owner ? change_range(planner, PARTITION_MERGE, upper, low)
                                         : move(planner, upper, lower->owner);
+}
+
+static void count_owed(struct planner *planner, const struct partition_facts *facts, uint32_t node)
+{
+    struct partition_report report = report_of(planner, facts, node);
+    if (node != NO_NODE && report.lag > READY_LAG)
+        planner->burdens[node].owed += MAX(size_of(planner, facts), report.bytes) - report.bytes;
 }
 
 static void weigh(struct planner *planner)
 {
     vector_each (facts, &planner->layout->map.partitions) {
         struct partition_report report = report_of(planner, facts, facts->owner);
-        planner->is_settled &= facts->target == NO_NODE && report.age >= SETTLED_AFTER;
+        planner->is_settled &= facts->target == NO_NODE && is_measured(planner, facts);
+        count_owed(planner, facts, facts->standby);
+        if (facts->target != facts->standby)
+            count_owed(planner, facts, facts->target);
         if (facts->standby != NO_NODE)
             planner->burdens[facts->standby].roles++;
         if (facts->owner == NO_NODE)

@@ -139,6 +139,8 @@ struct survey {
     struct errand errand;
     uint64_t measured_as_of, windows_skipped;
     uint64_t bytes, found_bytes;
+    uint64_t growth,
+        growth_measured; /* Applied since `bytes` was taken; what the job sees of it. */
     char middle[NAME_BYTES_MAX + 1], found_middle[NAME_BYTES_MAX + 1];
 
     uint64_t calls, window_at, load, busy_at, busy_windows;
@@ -260,6 +262,11 @@ static inline size_t server_memory(const struct partition_server *server, enum m
     return server->options.memory / 16 * use;
 }
 
+static inline bool server_is_full(const struct partition_server *server)
+{
+    return layout_node(server->network->layout, server->network->self)->health == HEALTH_FULL;
+}
+
 /* steward.c */
 void steward_advance(struct partition_server *server);
 /* Empties a range of the store, ahead of any job that is started later. */
@@ -287,6 +294,12 @@ static inline bool partition_is_ours(const struct partition *partition)
 static inline bool partition_is_derived(const struct partition *partition)
 {
     return table_facts[partition->facts.table].is_derived;
+}
+
+/* It is this server's to change, under a claim. */
+static inline bool partition_is_ours_to_write(const struct partition *partition)
+{
+    return partition_is_ours(partition) && !partition_is_derived(partition);
 }
 
 static inline bool partition_is_serving(const struct partition *partition)
@@ -318,9 +331,6 @@ void applier_add(struct partition *partition, struct placed_section placed);
 void applier_collect(struct partition *partition);
 void applier_advance(struct partition *partition);
 void applier_free(struct partition *partition);
-/* The one function that turns the log into state. */
-void apply_record(const struct object_table *table, writes *out, struct key *key,
-                  const struct record *record, uint64_t position);
 
 /* tenure.c */
 void tenure_advance(struct partition *partition);

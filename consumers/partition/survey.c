@@ -129,6 +129,7 @@ void survey_partition(struct partition *partition)
     uint64_t now = server->network->clock.now;
     if (errand_collect(&survey->errand)) {
         survey->bytes = survey->found_bytes;
+        survey->growth -= survey->growth_measured;
         stpcpy(survey->middle, survey->found_middle);
     }
     /* The pulse wakes the node often enough for this. */
@@ -140,6 +141,7 @@ void survey_partition(struct partition *partition)
         (survey->measured_as_of == as_of && ++survey->windows_skipped % IDLE_SHARE != 0))
         return;
     survey->measured_as_of = as_of;
+    survey->growth_measured = survey->growth;
     errand_start(&survey->errand, server, LANE_TABLE_READS, run_measure);
 }
 
@@ -147,8 +149,7 @@ static uint64_t lag_of(const struct partition *partition)
 {
     if (partition->tenure.state == TENURE_SERVING)
         return 0;
-    bool is_taking = partition_is_ours(partition) && !partition_is_derived(partition);
-    return partition->level_at && !is_taking
+    return partition->level_at && !partition_is_ours_to_write(partition)
                ? partition->server->network->clock.now - partition->level_at
                : NEVER;
 }
@@ -164,7 +165,7 @@ void survey_report(struct partition_server *server)
                     (struct partition_report){partition->facts.id, partition->facts.version,
                                               now - partition->role_since, lag_of(partition),
                                               now - MAX(survey->busy_at, partition->role_since),
-                                              survey->load, survey->bytes});
+                                              survey->load, survey->bytes + survey->growth});
         vector_push(&server->split_points, *survey->middle ? survey->middle : survey->busy_middle);
     }
 }

@@ -184,6 +184,18 @@ static void keep_position_fresh(struct partition *partition)
             MAX(partition->applier.next.position, partition->server->tail.tail + 1);
 }
 
+/* A full owner could not apply what it accepted. Calls wait if the standby is about to take over.
+ */
+static const char *lack_of_room(const struct partition *partition)
+{
+    const struct layout *layout = partition->server->network->layout;
+    if (log_is_full(layout))
+        return "the disk is full on too many servers: free some space, or add a node";
+    if (server_is_full(partition->server) && !can_take_partition(layout, partition->facts.standby))
+        return "the disk is full on the partition's servers: free some space, or add a node";
+    return NULL;
+}
+
 static void serve(struct partition *partition)
 {
     struct tenure *tenure = &partition->tenure;
@@ -195,13 +207,14 @@ static void serve(struct partition *partition)
     take_outcomes(partition);
     if (tenure->state != TENURE_SERVING)
         return;
-    if (tenure->commands.count > 0 && log_is_full(partition->server->network->layout))
-        refuse_for_lack_of_room(
-            &tenure->commands,
-            &(struct error){
-                ERROR_FULL,
-                "the disk is full on too many servers: free some space, or add a node"});
-    if (may_decide(partition) || has_idle_overlay(partition))
+    const char *lack = tenure->commands.count > 0 ? lack_of_room(partition) : NULL;
+    if (lack) {
+        struct error cause;
+        error_set(&cause, ERROR_FULL, "%s", lack);
+        refuse_for_lack_of_room(&tenure->commands, &cause);
+    }
+    if (!server_is_full(partition->server) &&
+        (may_decide(partition) || has_idle_overlay(partition)))
         decide(partition);
     keep_position_fresh(partition);
 }
@@ -209,8 +222,7 @@ static void serve(struct partition *partition)
 void tenure_advance(struct partition *partition)
 {
     struct tenure *tenure = &partition->tenure;
-    if (tenure->state == TENURE_NONE && partition_is_ours(partition) &&
-        !partition_is_derived(partition))
+    if (tenure->state == TENURE_NONE && partition_is_ours_to_write(partition))
         take_claim(partition);
     if (tenure->state == TENURE_TAKING && tenure->take.done)
         on_taken(partition);

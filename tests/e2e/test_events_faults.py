@@ -90,7 +90,8 @@ def test_a_paused_owner_that_was_replaced_gives_no_stale_answer(new_cluster, lea
     assert [each["type"] for each in fresh.read("s", stream="x")] == ["First", "Second"]
 
 
-@pytest.mark.parametrize("nodes", [1, 3])
+# With five, the log still has room when the partition's servers have none.
+@pytest.mark.parametrize("nodes", [1, 3, 5])
 def test_a_full_disk_refuses_events_while_reads_go_on(new_cluster, nodes):
     cluster = new_cluster(nodes=nodes, shim=True, start=False, config="partition_memory = 16M")
     for node in cluster.nodes:

@@ -8,7 +8,7 @@
 enum { NODES = 4 };
 
 static const struct partition_options options = {
-    .split_bytes = 1000, .split_load = 100, .merge_delay = 60 * SECOND};
+    .split_bytes = 1000, .split_load = 100, .merge_delay = 60 * SECOND, .room_bytes = 100};
 
 /* A store's load and size. Every server is level with the log, and has been for a while. */
 struct store {
@@ -23,6 +23,7 @@ struct rig {
     struct server_news news[NODES];
     struct store stores[2];
     uint64_t slot, idle_for, target_lag;
+    uint32_t stuck; /* A node that has nothing, and does not catch up. */
     struct error error;
 };
 
@@ -61,6 +62,10 @@ static void report(struct rig *rig, const struct partition_facts *facts, uint32_
         made.load += store->load;
         made.bytes += store->bytes;
     }
+    if (node == rig->stuck) {
+        made.lag = NEVER;
+        made.bytes = 0;
+    }
     struct server_news *news = &rig->news[node];
     size_t at = vector_search(&news->reports, other, other->id < made.id);
     vector_insert(&news->reports, at, made);
@@ -92,7 +97,9 @@ static void set_up(struct rig *rig)
         layout_add_node(&layout, "address", "", node < 2 ? "rack" : "",
                         ROLE_STORAGE | ROLE_ORDERING);
     layout_add_shard(&layout, (uint32_t[]){0, 2, 3});
-    *rig = (struct rig){.slot = 1, .stores = {{"a"}, {"b"}}};
+    *rig = (struct rig){.slot = 1, .stores = {{"a"}, {"b"}}, .stuck = NO_NODE};
+    for (int node = 0; node < NODES; node++)
+        rig->news[node].room = 100 * options.split_bytes;
     catalogue_init(&rig->catalogue, &layout);
     layout_free(&layout);
     rig->layout = &rig->catalogue.layout;
@@ -210,6 +217,55 @@ TEST(a_draining_node_gives_up_its_partitions)
     tear_down(&rig);
 }
 
+/* The owner is node 0 and the standby node 2. */
+static void fill_owner_and_standby(struct rig *rig)
+{
+    rig->stores[0].bytes = 500;
+    rig->layout->nodes.items[0].facts.health = HEALTH_FULL;
+    rig->layout->nodes.items[2].facts.health = HEALTH_FULL;
+    rig->news[1].room = rig->news[3].room = 600;
+}
+
+TEST(full_nodes_give_up_their_copies_only_for_nodes_that_can_hold_them)
+{
+    struct rig rig;
+    set_up(&rig);
+    fill_owner_and_standby(&rig);
+    assert_int_equal(settle(&rig), 0);
+    rig.news[3].room = 1100;
+    settle(&rig);
+    assert_int_equal(partition_of(&rig, "a")->owner, 3);
+    assert_int_equal(partition_of(&rig, "a")->standby, 0);
+    tear_down(&rig);
+}
+
+TEST(a_node_is_not_given_more_than_it_can_hold_while_it_catches_up)
+{
+    struct rig rig;
+    set_up(&rig);
+    assert_true(change(&rig, (struct msg_partition){.action = PARTITION_SPLIT, .name = "b"}));
+    fill_owner_and_standby(&rig);
+    rig.stores[1].bytes = rig.stores[0].bytes;
+    rig.news[3].room = 1100;
+    rig.stuck = 3;
+    settle(&rig);
+    assert_int_equal(partition_is_on(partition_of(&rig, "a"), 3) +
+                         partition_is_on(partition_of(&rig, "b"), 3),
+                     1);
+    tear_down(&rig);
+}
+
+TEST(a_full_owner_that_cannot_catch_up_yields_to_a_full_standby_that_has_more)
+{
+    struct rig rig;
+    set_up(&rig);
+    fill_owner_and_standby(&rig);
+    rig.stuck = 0;
+    assert_int_equal(settle(&rig), 1);
+    assert_int_equal(partition_of(&rig, "a")->owner, 2);
+    tear_down(&rig);
+}
+
 static uint64_t write_checkpoint(struct rig *rig, uint64_t partition)
 {
     assert_true(change(rig, (struct msg_partition){.action = PARTITION_BEGIN_CHECKPOINT}));
@@ -262,11 +318,15 @@ TEST(a_trim_of_the_whole_log_spares_events_also_after_a_snapshot)
     tear_down(&rig);
 }
 
-RUN_TESTS(cmocka_unit_test(a_standby_in_another_domain_takes_over_and_the_old_owner_is_fenced),
-          cmocka_unit_test(a_move_waits_until_its_target_is_level),
-          cmocka_unit_test(a_plan_that_a_move_overtakes_does_not_call_it_off),
-          cmocka_unit_test(busy_stores_are_parted_and_merged_again_when_idle),
-          cmocka_unit_test(large_stores_are_parted_and_stay_so),
-          cmocka_unit_test(a_draining_node_gives_up_its_partitions),
-          cmocka_unit_test(a_checkpoint_is_kept_while_either_half_of_a_split_needs_it),
-          cmocka_unit_test(a_trim_of_the_whole_log_spares_events_also_after_a_snapshot))
+RUN_TESTS(
+    cmocka_unit_test(a_standby_in_another_domain_takes_over_and_the_old_owner_is_fenced),
+    cmocka_unit_test(a_move_waits_until_its_target_is_level),
+    cmocka_unit_test(a_plan_that_a_move_overtakes_does_not_call_it_off),
+    cmocka_unit_test(busy_stores_are_parted_and_merged_again_when_idle),
+    cmocka_unit_test(large_stores_are_parted_and_stay_so),
+    cmocka_unit_test(a_draining_node_gives_up_its_partitions),
+    cmocka_unit_test(full_nodes_give_up_their_copies_only_for_nodes_that_can_hold_them),
+    cmocka_unit_test(a_node_is_not_given_more_than_it_can_hold_while_it_catches_up),
+    cmocka_unit_test(a_full_owner_that_cannot_catch_up_yields_to_a_full_standby_that_has_more),
+    cmocka_unit_test(a_checkpoint_is_kept_while_either_half_of_a_split_needs_it),
+    cmocka_unit_test(a_trim_of_the_whole_log_spares_events_also_after_a_snapshot))

@@ -56,6 +56,7 @@ struct partition_report {
     uint64_t idle_for; /* Since it last had much to do. */
     uint64_t load;     /* Calls a second. */
     uint64_t bytes;
+    uint64_t position; /* It has every change below this. */
 };
 
 enum call_kind {

@@ -134,7 +134,6 @@ static bool may_begin(struct partition *partition)
     struct partition_server *server = partition->server;
     struct network *network = server->network;
     /* A disk that is nearly full is spared all that can wait. */
-
     if (partition->feed.tail_at == server->tail_at ||
         (server_is_full(server) && !partition_is_ours_to_write(partition)) ||
         !clock_due(&network->clock, partition->feed.retry_at))

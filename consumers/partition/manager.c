@@ -22,6 +22,7 @@ static void forget(struct server_news *news)
         free(*point);
     vector_free(&news->split_points);
     vector_free(&news->reports);
+    news->room = 0;
 }
 
 static void follow_layout(struct partition_manager *manager)

@@ -139,9 +139,9 @@ static bool move(const struct planner *planner, const struct partition_facts *fa
 static bool hand_over(const struct planner *planner, const struct partition_facts *facts,
                       uint32_t heir)
 {
-    bool are_both_full = is_full(planner, facts->owner) && is_full(planner, facts->standby);
     bool keeps_standby = heir != facts->standby && facts->standby != NO_NODE &&
-                         !is_fit(planner, facts->owner) && !are_both_full;
+                         (is_leaving(planner, facts->owner) ||
+                          (!is_fit(planner, facts->owner) && is_fit(planner, facts->standby)));
     return assign(planner, facts, heir, keeps_standby ? facts->standby : facts->owner,
                   heir == facts->target ? NO_NODE : facts->target);
 }
@@ -156,7 +156,7 @@ static bool is_outdone(const struct planner *planner, const struct partition_fac
         return false;
     return (is_fit(planner, facts->standby) && standby.lag < READY_LAG) ||
            (is_full(planner, facts->owner) && is_up(planner, facts->standby) &&
-            standby.bytes > owner.bytes);
+            standby.position > owner.position);
 }
 
 static uint32_t roomiest(const struct planner *planner)
@@ -183,11 +183,12 @@ static bool fail_over(const struct planner *planner, const struct partition_fact
     return heir != NO_NODE && hand_over(planner, facts, heir);
 }
 
-/* For a node that has to part with its copy. A full one first waits to hear how large that is. */
-static uint32_t successor_of(const struct planner *planner, const struct partition_facts *facts,
-                             uint32_t node)
+/* A full owner first has to say how large the partition is. */
+static uint32_t refuge_for(const struct planner *planner, const struct partition_facts *facts)
 {
-    return is_full(planner, node) && !is_measured(planner, facts)
+    if (is_fit(planner, facts->standby))
+        return facts->standby;
+    return is_full(planner, facts->owner) && !is_measured(planner, facts)
                ? NO_NODE
                : choose_beside(planner, facts, facts->owner);
 }
@@ -195,9 +196,7 @@ static uint32_t successor_of(const struct planner *planner, const struct partiti
 static bool see_move_through(const struct planner *planner, const struct partition_facts *facts)
 {
     if (facts->target == NO_NODE) {
-        uint32_t refuge = is_fit(planner, facts->standby)
-                              ? facts->standby
-                              : successor_of(planner, facts, facts->owner);
+        uint32_t refuge = refuge_for(planner, facts);
         return is_up(planner, facts->owner) && !is_fit(planner, facts->owner) &&
                refuge != NO_NODE && move(planner, facts, refuge);
     }
@@ -208,15 +207,33 @@ static bool see_move_through(const struct planner *planner, const struct partiti
            hand_over(planner, facts, facts->target);
 }
 
+/* Not while its copy may be the only whole one, or a move may yet leave a better one. */
+static bool can_spare_standby(const struct planner *planner, const struct partition_facts *facts)
+{
+    return facts->target == NO_NODE && is_measured(planner, facts) &&
+           (table_facts[facts->table].is_derived ||
+            report_of(planner, facts, facts->owner).lag < READY_LAG);
+}
+
+static bool has_heard_from_all(const struct planner *planner)
+{
+    for (uint32_t node = 0; node < planner->layout->nodes.count; node++)
+        if (is_fit(planner, node) && planner->news[node].room == 0)
+            return false;
+    return true;
+}
+
 static bool find_standby(const struct planner *planner, const struct partition_facts *facts)
 {
     uint32_t standby = facts->standby;
     bool must_go = is_leaving(planner, standby);
-    if (facts->owner == NO_NODE ||
-        (standby != NO_NODE && !must_go && !planner->news[standby].is_overdue &&
-         !is_full(planner, standby)))
+    bool is_wanted =
+        is_up(planner, standby)
+            ? (must_go || is_full(planner, standby)) && can_spare_standby(planner, facts)
+            : standby == NO_NODE || must_go || planner->news[standby].is_overdue;
+    if (facts->owner == NO_NODE || !is_wanted || !has_heard_from_all(planner))
         return false;
-    uint32_t chosen = successor_of(planner, facts, standby);
+    uint32_t chosen = choose_beside(planner, facts, facts->owner);
     return (chosen != NO_NODE || must_go) &&
            assign(planner, facts, facts->owner, chosen, facts->target);
 }
@@ -315,6 +332,7 @@ static void weigh(struct planner *planner)
     vector_each (facts, &planner->layout->map.partitions) {
         struct partition_report report = report_of(planner, facts, facts->owner);
         planner->is_settled &= facts->target == NO_NODE && is_measured(planner, facts);
+        count_owed(planner, facts, facts->owner);
         count_owed(planner, facts, facts->standby);
         if (facts->target != facts->standby)
             count_owed(planner, facts, facts->target);

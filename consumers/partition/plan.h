@@ -7,7 +7,7 @@
 struct server_news {
     VECTOR(struct partition_report) reports; /* By id. */
     VECTOR(char *) split_points;
-    uint64_t room;   /* Free on its disk. */
+    uint64_t room;   /* Free on its disk, or 0 until it is heard from. */
     bool is_overdue; /* Down for longer than the repair delay. */
 };
 

@@ -95,6 +95,7 @@ struct tenure {
     served_calls commands; /* By turn. */
     struct decision decision;
     uint64_t decided_at;
+    uint64_t full_since; /* Or 0. */
     VECTOR(struct flight) flights;
     uint64_t sent; /* The last flight's number. */
 };

@@ -162,10 +162,10 @@ void survey_report(struct partition_server *server)
         const struct partition *partition = *item;
         const struct survey *survey = &partition->survey;
         vector_push(&server->reports,
-                    (struct partition_report){partition->facts.id, partition->facts.version,
-                                              now - partition->role_since, lag_of(partition),
-                                              now - MAX(survey->busy_at, partition->role_since),
-                                              survey->load, survey->bytes + survey->growth});
+                    (struct partition_report){
+                        partition->facts.id, partition->facts.version, now - partition->role_since,
+                        lag_of(partition), now - MAX(survey->busy_at, partition->role_since),
+                        survey->load, survey->bytes + survey->growth, partition->position});
         vector_push(&server->split_points, *survey->middle ? survey->middle : survey->busy_middle);
     }
 }

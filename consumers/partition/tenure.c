@@ -7,6 +7,7 @@
 enum { EAGER_FLIGHTS = 2, FLIGHTS_MAX = 8, COMMANDS_MAX = 512 };
 
 #define IDLE_AFTER SECOND
+#define HANDOVER_PATIENCE (5 * SECOND)
 
 static void take_claim(struct partition *partition)
 {
@@ -184,16 +185,36 @@ static void keep_position_fresh(struct partition *partition)
             MAX(partition->applier.next.position, partition->server->tail.tail + 1);
 }
 
-/* A full owner could not apply what it accepted. Calls wait if the standby is about to take over.
+/* A full owner could not apply what it accepted. Calls wait a while if the standby can take over.
  */
 static const char *lack_of_room(const struct partition *partition)
 {
-    const struct layout *layout = partition->server->network->layout;
-    if (log_is_full(layout))
+    struct network *network = partition->server->network;
+    uint64_t full_since = partition->tenure.full_since;
+    if (log_is_full(network->layout))
         return "the disk is full on too many servers: free some space, or add a node";
-    if (server_is_full(partition->server) && !can_take_partition(layout, partition->facts.standby))
-        return "the disk is full on the partition's servers: free some space, or add a node";
+    if (full_since && (!can_take_partition(network->layout, partition->facts.standby) ||
+                       clock_due(&network->clock, full_since + HANDOVER_PATIENCE)))
+        return "the disk is full on the partition's owner: free some space, or add a node";
     return NULL;
+}
+
+static void refuse_if_full(struct partition *partition)
+{
+    struct tenure *tenure = &partition->tenure;
+    if (!server_is_full(partition->server))
+        tenure->full_since = 0;
+    else if (!tenure->full_since)
+        tenure->full_since = partition->server->network->clock.now;
+    bool has_leftovers = !tenure->decision.errand.is_out && tenure->decision.calls.count > 0;
+    const char *lack = has_leftovers || tenure->commands.count > 0 ? lack_of_room(partition) : NULL;
+    if (!lack)
+        return;
+    struct error cause;
+    error_set(&cause, ERROR_FULL, "%s", lack);
+    if (has_leftovers)
+        refuse_for_lack_of_room(&tenure->decision.calls, &cause);
+    refuse_for_lack_of_room(&tenure->commands, &cause);
 }
 
 static void serve(struct partition *partition)
@@ -207,14 +228,8 @@ static void serve(struct partition *partition)
     take_outcomes(partition);
     if (tenure->state != TENURE_SERVING)
         return;
-    const char *lack = tenure->commands.count > 0 ? lack_of_room(partition) : NULL;
-    if (lack) {
-        struct error cause;
-        error_set(&cause, ERROR_FULL, "%s", lack);
-        refuse_for_lack_of_room(&tenure->commands, &cause);
-    }
-    if (!server_is_full(partition->server) &&
-        (may_decide(partition) || has_idle_overlay(partition)))
+    refuse_if_full(partition);
+    if (!tenure->full_since && (may_decide(partition) || has_idle_overlay(partition)))
         decide(partition);
     keep_position_fresh(partition);
 }

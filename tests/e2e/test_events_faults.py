@@ -124,6 +124,23 @@ def test_a_full_disk_refuses_events_while_reads_go_on(new_cluster, nodes):
     assert without_log_positions(client.read("s")) == model.events
 
 
+def test_an_owner_that_fills_up_hands_over_and_no_append_fails(new_cluster):
+    cluster = new_cluster(shim=True, start=False, config=NO_BALANCING)
+    cluster.faults(0).disk_bytes = 24 * MIB
+    cluster.start()
+    client, model = Driver(cluster.site.spawn), Model()
+    model.extend([event("First")])
+    client.append("s", [event("First")])
+    move(cluster.site, "s", 0)
+    await_ready(cluster.site)
+    for seed in range(40):
+        events = bulky_events(512 * KIB, seed)
+        client.append("s", events)
+        model.extend(events)
+    assert partition_of(cluster.site, "s")["owner"] != 0
+    assert without_log_positions(client.read("s")) == model.events
+
+
 def test_followers_miss_and_repeat_nothing_across_failovers(new_cluster):
     cluster = new_cluster(config=NO_BALANCING)
     site = cluster.site

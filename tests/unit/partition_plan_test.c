@@ -62,10 +62,9 @@ static void report(struct rig *rig, const struct partition_facts *facts, uint32_
         made.load += store->load;
         made.bytes += store->bytes;
     }
-    if (node == rig->stuck) {
-        made.lag = NEVER;
-        made.bytes = 0;
-    }
+    made.position = rig->catalogue.tail;
+    if (node == rig->stuck)
+        made = (struct partition_report){made.id, made.version, made.age, NEVER};
     struct server_news *news = &rig->news[node];
     size_t at = vector_search(&news->reports, other, other->id < made.id);
     vector_insert(&news->reports, at, made);
@@ -266,6 +265,29 @@ TEST(a_full_owner_that_cannot_catch_up_yields_to_a_full_standby_that_has_more)
     tear_down(&rig);
 }
 
+TEST(a_standby_stays_while_the_owner_has_no_whole_copy)
+{
+    struct rig rig;
+    set_up(&rig);
+    rig.stuck = 0;
+    rig.layout->nodes.items[2].facts.health = HEALTH_FULL;
+    assert_int_equal(settle(&rig), 0);
+    rig.stuck = NO_NODE;
+    assert_int_equal(settle(&rig), 1);
+    assert_int_equal(partition_of(&rig, "a")->standby, 3);
+    tear_down(&rig);
+}
+
+TEST(the_owners_copy_is_the_one_kept_when_both_are_down)
+{
+    struct rig rig;
+    set_up(&rig);
+    rig.layout->nodes.items[0].facts.health = rig.layout->nodes.items[2].facts.health = HEALTH_DOWN;
+    assert_int_equal(settle(&rig), 1);
+    assert_int_equal(partition_of(&rig, "a")->standby, 0);
+    tear_down(&rig);
+}
+
 static uint64_t write_checkpoint(struct rig *rig, uint64_t partition)
 {
     assert_true(change(rig, (struct msg_partition){.action = PARTITION_BEGIN_CHECKPOINT}));
@@ -328,5 +350,7 @@ RUN_TESTS(
     cmocka_unit_test(full_nodes_give_up_their_copies_only_for_nodes_that_can_hold_them),
     cmocka_unit_test(a_node_is_not_given_more_than_it_can_hold_while_it_catches_up),
     cmocka_unit_test(a_full_owner_that_cannot_catch_up_yields_to_a_full_standby_that_has_more),
+    cmocka_unit_test(a_standby_stays_while_the_owner_has_no_whole_copy),
+    cmocka_unit_test(the_owners_copy_is_the_one_kept_when_both_are_down),
     cmocka_unit_test(a_checkpoint_is_kept_while_either_half_of_a_split_needs_it),
     cmocka_unit_test(a_trim_of_the_whole_log_spares_events_also_after_a_snapshot))

@@ -140,8 +140,8 @@ struct survey {
     struct errand errand;
     uint64_t measured_as_of, windows_skipped;
     uint64_t bytes, found_bytes;
-    uint64_t growth,
-        growth_measured; /* Applied since `bytes` was taken; what the job sees of it. */
+    uint64_t growth;          /* Bytes applied since `bytes` was measured. */
+    uint64_t growth_measured; /* The part of that which the job sees. */
     char middle[NAME_BYTES_MAX + 1], found_middle[NAME_BYTES_MAX + 1];
 
     uint64_t calls, window_at, load, busy_at, busy_windows;

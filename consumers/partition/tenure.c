@@ -185,8 +185,7 @@ static void keep_position_fresh(struct partition *partition)
             MAX(partition->applier.next.position, partition->server->tail.tail + 1);
 }
 
-/* A full owner could not apply what it accepted. Calls wait a while if the standby can take over.
- */
+/* A full owner could not apply what it accepted. Calls wait a while for a handover. */
 static const char *lack_of_room(const struct partition *partition)
 {
     struct network *network = partition->server->network;

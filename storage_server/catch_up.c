@@ -33,13 +33,25 @@ static bool may_skip(struct replica *replica, const struct msg_fetched *fetched)
            replica->mark.position < MAX(server->trims.highest, server->archive.facts.end);
 }
 
-static bool split_batch(struct slice *rest, const struct run *run, struct slice *batch)
+static bool split_batch(struct slice *rest, struct slice *batch)
 {
     if (rest->size < sizeof(struct batch_header) || batch_header(*rest).size > rest->size)
         return false;
     *batch = slice_part(*rest, 0, batch_header(*rest).size);
     *rest = slice_part(*rest, batch->size, rest->size - batch->size);
-    return batch_is_intact(*batch) && batch_header(*batch).records == run->count;
+    return true;
+}
+
+static bool take_batch(struct replica *replica, const struct run *run, struct slice batch)
+{
+    struct segment *segment = replica_ensure_segment(replica, run->segment);
+    if (!segment_has_batch(segment, run->index)) {
+        if (!batch_is_intact(batch) || batch_header(batch).records != run->count)
+            return false;
+        replica_add_batch(replica, segment, run->index, batch, NO_LOCATION, NULL);
+    }
+    replica_apply(replica, *run, NO_LOCATION);
+    return true;
 }
 
 /* Passes over what lies before the run, if that is trimmed. */
@@ -65,19 +77,16 @@ static bool take_batches(struct replica *replica, const struct msg_fetched *fetc
         struct slice batch = {0};
         bool has_batch =
             run->count > 0 && !(fetched->lacks_last && run == &vector_last(&fetched->runs));
-        if (run->shard != replica->shard || (has_batch && !split_batch(&batches, run, &batch)))
+        if (run->shard != replica->shard || (has_batch && !split_batch(&batches, &batch)))
             return false;
         if (!reach(replica, run, fetched))
             break;
         if (run->offset < replica->mark.offset || run->count == 0)
             continue;
-        if (has_batch) {
-            replica_add_batch(replica, replica_ensure_segment(replica, run->segment), run->index,
-                              batch, NO_LOCATION, NULL);
-            replica_apply(replica, *run, NO_LOCATION);
-        } else {
+        if (!has_batch)
             replica_add_run(replica, run);
-        }
+        else if (!take_batch(replica, run, batch))
+            return false;
     }
     return true;
 }

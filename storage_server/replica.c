@@ -45,15 +45,25 @@ size_t segment_search(const struct segment *segment, uint64_t index)
     return vector_search(&segment->pending, pending, pending->index < index);
 }
 
+static struct pending *find_pending(const struct segment *segment, uint64_t index)
+{
+    size_t at = segment_search(segment, index);
+    bool found = at < segment->pending.count && segment->pending.items[at].index == index;
+    return found ? &segment->pending.items[at] : NULL;
+}
+
+bool segment_has_batch(const struct segment *segment, uint64_t index)
+{
+    const struct pending *known = find_pending(segment, index);
+    return index < segment->applied || (known && !is_placeholder(known->batch));
+}
+
 void replica_add_batch(struct replica *replica, struct segment *segment, uint64_t index,
                        struct slice batch, uint64_t location, struct session *session)
 {
     size_t at = segment_search(segment, index);
-    struct pending *known = at < segment->pending.count && segment->pending.items[at].index == index
-                                ? &segment->pending.items[at]
-                                : NULL;
-    if (index < segment->applied ||
-        (known && (is_placeholder(batch) || !is_placeholder(known->batch))))
+    struct pending *known = find_pending(segment, index);
+    if (segment_has_batch(segment, index) || (known && is_placeholder(batch)))
         return;
     if (known) {
         segment->pending_bytes -= weight_of(known->batch);

@@ -123,6 +123,10 @@ static inline bool is_placeholder(struct slice batch)
     return batch_header(batch).sections == 0;
 }
 
+/* Then another copy need not be verified. If that is slow, peers would lose patience and send more.
+ */
+bool segment_has_batch(const struct segment *segment, uint64_t index);
+
 /* Keeps an intact batch or a placeholder, unless as much is here already. */
 void replica_add_batch(struct replica *replica, struct segment *segment, uint64_t index,
                        struct slice batch, uint64_t location, struct session *session);

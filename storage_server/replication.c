@@ -45,20 +45,20 @@ static void copy_again(struct replica *replica, uint32_t column)
 static bool on_copy(struct replica *replica, const struct msg_copy *copy, struct slice batch)
 {
     const struct storage_server *server = replica->server;
-    if (!batch_is_intact(batch))
-        return false;
     if ((copy->segment <= replica->version || replica->is_closed) &&
         !replica_find_segment(replica, copy->segment))
         return true;
     struct segment *segment = replica_ensure_segment(replica, copy->segment);
-    if (segment_is_settled(replica, segment))
+    if (segment_is_settled(replica, segment) || segment_has_batch(segment, copy->index))
         return true;
     /* One that fills a hole is always taken: all that waits behind the hole needs it. */
     bool fills_hole = segment_search(segment, copy->index) < segment->pending.count;
     if (server->space.room >= ROOM_LOW || (is_crowded(server, segment) && !fills_hole))
         segment->dropped_copy = true;
-    else
+    else if (batch_is_intact(batch))
         replica_add_batch(replica, segment, copy->index, batch, NO_LOCATION, NULL);
+    else
+        return false;
     return true;
 }
 

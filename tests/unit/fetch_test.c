@@ -12,6 +12,19 @@ TEST(an_answer_from_before_a_restart_is_not_taken_for_a_trim)
     assert_int_equal(replica.mark.offset, 10);
 }
 
+TEST(a_batch_that_is_here_already_is_not_verified_again)
+{
+    struct layout layout = {.copies = 3};
+    struct network network = {.layout = &layout};
+    struct storage_server server = {.network = &network, .has_catalogue = true};
+    struct replica replica = {.server = &server, .mark = {10, 20}};
+    struct run applied = {.offset = 9, .position = 19, .count = 1};
+    struct batch_header not_a_batch = {.size = sizeof not_a_batch};
+    assert_true(on_fetched(&replica, &(struct msg_fetched){.from = 19, .runs = {&applied, 1}},
+                           slice_borrow(&not_a_batch, sizeof not_a_batch)));
+    assert_int_equal(replica.mark.offset, 10);
+}
+
 TEST(a_damaged_batch_that_a_peer_has_released_is_excused_once_we_know_the_trim)
 {
     struct network network = {0};
@@ -35,5 +48,6 @@ TEST(a_damaged_batch_that_a_peer_has_released_is_excused_once_we_know_the_trim)
 }
 
 RUN_TESTS(
+    cmocka_unit_test(a_batch_that_is_here_already_is_not_verified_again),
     cmocka_unit_test(an_answer_from_before_a_restart_is_not_taken_for_a_trim),
     cmocka_unit_test(a_damaged_batch_that_a_peer_has_released_is_excused_once_we_know_the_trim))

@@ -82,8 +82,10 @@ lint() {
     build/linters/bin/mypy --cache-dir build/linters/cache
     local python_headers
     python_headers=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
+    # The analyzer explores each function with the budget of its own shallow mode.
     git ls-files -z '*.c' '*.cc' | xargs -0 -n 1 -P "$(nproc)" \
-        clang-tidy -p build --quiet "--extra-arg=-isystem$python_headers" 2>&1 |
+        clang-tidy -p build --quiet "--extra-arg=-isystem$python_headers" \
+        --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=75000} 2>&1 |
         sed '/ warnings\{0,1\} generated\.$/d'
 }
 

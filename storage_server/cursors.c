@@ -18,6 +18,8 @@
 /* Sockets swallow the first few scans, even for a reader that wants one record. */
 enum { SCANS_MAX = 4, READ_AHEAD_AFTER = 6 };
 enum { READERS_BUDGET = 48, SCAN_CHARGE = 8 };
+/* A message has at most one section for this many bytes of the scan size. */
+enum { SECTION_CHARGE = 64 };
 
 struct cursor {
     struct storage_server *server;
@@ -28,12 +30,16 @@ struct cursor {
     uint64_t request, version;
     struct query query;
     VECTOR(struct scan *) scans; /* The first is from its position, and the rest read ahead. */
+    size_t batches_sent;         /* Of the first scan, */
+    struct batch_rest rest;      /* and what is left of its next, if that has been begun. */
     uint64_t delivered_at, scans_delivered;
     struct cursor *prev, *next;
 };
 
 static void drop_scans(struct cursor *cursor)
 {
+    cursor->batches_sent = 0;
+    cursor->rest = (struct batch_rest){0};
     while (cursor->scans.count > 0)
         scan_free(&cursor->scans.items[--cursor->scans.count]);
 }
@@ -150,9 +156,13 @@ static bool goes_on(struct cursor *cursor)
     return cursor->replica || cursor->recall;
 }
 
+/* A passage is a chapter at most, and would be loaded again if it were cut short. */
 static struct delivery begin_delivery(const struct cursor *cursor, uint64_t end)
 {
-    return (struct delivery){&cursor->query, &cursor->server->trims, end};
+    const struct storage_server *server = cursor->server;
+    return (struct delivery){&cursor->query, &server->trims, end,
+                             cursor->recall ? SIZE_MAX
+                                            : server->options.scan_bytes / SECTION_CHARGE};
 }
 
 static void send_delivery(struct cursor *cursor, struct delivery *delivery)
@@ -171,16 +181,33 @@ static void send_delivery(struct cursor *cursor, struct delivery *delivery)
     delivery_free(delivery);
 }
 
+static void add_batches(struct cursor *cursor, const struct scan *scan, struct delivery *delivery)
+{
+    for (; cursor->batches_sent < scan->found.count; cursor->batches_sent++) {
+        const struct found *found = &scan->found.items[cursor->batches_sent];
+        if (cursor->rest.sections.size == 0)
+            cursor->rest = (struct batch_rest){batch_sections(found->batch),
+                                               {found->entry.run.position, found->entry.run.time}};
+        delivery_add_batch(delivery, &cursor->rest);
+        if (cursor->rest.sections.size > 0)
+            return;
+    }
+}
+
+/* One that fills the message stays for the next. */
 static void deliver_scan(struct cursor *cursor)
 {
     struct scan *scan = cursor->scans.items[0];
+    struct delivery delivery = begin_delivery(cursor, scan->next);
+    add_batches(cursor, scan, &delivery);
+    send_delivery(cursor, &delivery);
+    if (delivery.end < scan->next)
+        return;
     vector_shift(&cursor->scans);
     cursor->scans_delivered++;
-    struct delivery delivery = begin_delivery(cursor, scan->next);
-    vector_each (found, &scan->found)
-        delivery_add_batch(&delivery, found->batch, &found->entry.run);
-    send_delivery(cursor, &delivery);
-    if (scan->error.code && delivery.end == scan->next)
+    cursor->batches_sent = 0;
+    cursor->rest = (struct batch_rest){0};
+    if (scan->error.code)
         fail(cursor, &scan->error, scan->next);
     scan_free(&scan);
     if (cursor->scans.count > 0 && cursor->scans.items[0]->from != cursor->query.range.first)
@@ -211,12 +238,17 @@ static struct scan_query query_from(const struct cursor *cursor, uint64_t positi
                                .shows_plan = cursor->scans_delivered >= READ_AHEAD_AFTER};
 }
 
+static bool has_room_to_send(const struct cursor *cursor)
+{
+    return cursor->connection->outbox.bytes < 2 * cursor->server->options.scan_bytes;
+}
+
 /* Only with memory that no other reader is likely to want. */
 static void read_ahead(struct cursor *cursor, const struct budget *budget)
 {
     size_t scan_bytes = cursor->server->options.scan_bytes;
     if (cursor->scans.count == SCANS_MAX || !vector_last(&cursor->scans)->is_planned ||
-        cursor->connection->outbox.bytes >= 2 * scan_bytes ||
+        !has_room_to_send(cursor) ||
         budget->used + charge_for(cursor) >= READERS_BUDGET * 2 / 3 * scan_bytes)
         return;
     struct scan_query query = query_from(cursor, vector_last(&cursor->scans)->next);
@@ -233,13 +265,11 @@ static bool has_budget(const struct cursor *cursor, struct budget *budget)
 
 static bool start_scan(struct cursor *cursor, struct budget *budget)
 {
-    size_t scan_bytes = cursor->server->options.scan_bytes,
-           queued = cursor->connection->outbox.bytes;
     struct scan_query query = query_from(cursor, cursor->query.range.first);
-    if (query.from >= query.end || queued >= 2 * scan_bytes)
+    if (query.from >= query.end || !has_room_to_send(cursor))
         return false;
     /* Followers that keep up share the cached batches, and need not wait for anyone. */
-    if (queued > 0 || query.from < cursor->replica->recent_from) {
+    if (cursor->connection->outbox.bytes > 0 || query.from < cursor->replica->recent_from) {
         if (!has_budget(cursor, budget))
             return false;
         vector_push(&budget->served, cursor);
@@ -255,6 +285,8 @@ static void advance_in_shard(struct cursor *cursor, struct budget *budget)
             read_ahead(cursor, budget);
             return;
         }
+        if (cursor->rest.sections.size > 0 && !has_room_to_send(cursor))
+            return;
         deliver_scan(cursor);
     }
     if (cursor->replica && cursor->connection->outbox.bytes == 0 &&
@@ -284,11 +316,10 @@ static void advance_in_extents(struct cursor *cursor, struct budget *budget)
 {
     while (goes_on(cursor)) {
         size_t weight = recall_weight(cursor->recall);
-        bool has_room = cursor->connection->outbox.bytes < 2 * cursor->server->options.scan_bytes;
         const struct passage *passage = recall_next(cursor->recall, has_budget(cursor, budget));
         if (recall_weight(cursor->recall) > weight)
             vector_push(&budget->served, cursor);
-        if (!passage || !has_room)
+        if (!passage || !has_room_to_send(cursor))
             return;
         deliver_passage(cursor, passage);
     }

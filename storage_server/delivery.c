@@ -57,7 +57,7 @@ static void add_section(struct delivery *delivery, struct placed_section placed,
         else
             push(delivery, place, part.whole);
         wanted.first = at = left.end;
-        if (delivery->bytes >= FULL_FROM)
+        if (delivery->bytes >= FULL_FROM || delivery->sections.count >= delivery->sections_max)
             delivery->end = MIN(delivery->end, left.end);
     }
 }
@@ -69,15 +69,20 @@ static void unshare_if_sparse(struct delivery *delivery, size_t first, size_t si
         delivery->sections.items[i].owner = NULL;
 }
 
-void delivery_add_batch(struct delivery *delivery, struct slice batch, const struct run *run)
+void delivery_add_batch(struct delivery *delivery, struct batch_rest *rest)
 {
     size_t sections_before = delivery->sections.count, bytes_before = delivery->bytes;
-    struct placed_section placed = {{run->position, run->time}};
-    for (struct slice rest = batch_sections(batch);
-         placed.place.position < delivery->end && section_split(&rest, &placed.section);
-         placed.place.position += placed.section.records)
-        add_section(delivery, placed, false);
-    unshare_if_sparse(delivery, sections_before, delivery->bytes - bytes_before, batch.size);
+    size_t read = rest->sections.size;
+    struct section section;
+    for (struct slice after = rest->sections;
+         rest->place.position < delivery->end && section_split(&after, &section);) {
+        add_section(delivery, (struct placed_section){rest->place, section}, false);
+        if (rest->place.position + section.records > delivery->end)
+            break;
+        rest->place.position += section.records;
+        rest->sections = after;
+    }
+    unshare_if_sparse(delivery, sections_before, delivery->bytes - bytes_before, read);
 }
 
 void delivery_add_passage(struct delivery *delivery, const struct passage *passage)

@@ -26,6 +26,7 @@ endif
 
 foreach name, sources : {
   'code': [],
+  'delivery': [],
   'directory': [],
   'event_search': [],
   'extent': [],
@@ -48,7 +49,8 @@ foreach name, sources : {
 endforeach
 
 api_tests = []
-foreach name : ['archive_test', 'claims_test', 'consume_test', 'library_test', 'outage_test']
+foreach name : ['archive_test', 'claims_test', 'consume_test', 'large_append_test', 'library_test',
+  'outage_test']
   api_tests += executable(name, 'e2e' / name + '.c',
     include_directories: '..', dependencies: [libcutlog, cmocka, threads])
 endforeach

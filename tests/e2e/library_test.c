@@ -274,23 +274,6 @@ TEST(a_trimmed_topic_is_an_error_to_its_readers_and_a_gap_to_the_rest)
     cutlog_close(log);
 }
 
-TEST(an_append_of_a_million_sections_can_be_read)
-{
-    enum { COUNT = 1000000 };
-    cutlog_record *records = calloc(COUNT, sizeof *records);
-    for (int i = 0; i < COUNT; i++)
-        records[i] = text(i % 2 ? "a" : "b", "four");
-    cutlog *log = connect_with(NULL);
-    uint64_t first;
-    assert_ok(cutlog_append(log, 0, records, COUNT, &first));
-    free(records);
-    cutlog_subscription *subscription = subscribe(log, (cutlog_query){.from = first});
-    for (int i = 0; i < COUNT; i++)
-        assert_int_equal(expect_next(subscription, "four").position, first + i);
-    expect_end(subscription);
-    cutlog_close(log);
-}
-
 /* The pause is the point: it is longer than a reader's patience with a replica. */
 TEST(a_program_that_seldom_polls_still_gets_its_records)
 {
@@ -391,7 +374,6 @@ RUN_TESTS(cmocka_unit_test(a_callback_cannot_overfill_a_sibling),
           cmocka_unit_test(siblings_share_a_thread_but_not_their_failures_and_close_in_any_order),
           cmocka_unit_test(the_times_that_a_producer_gives_are_ignored),
           cmocka_unit_test(closing_completes_every_accepted_append),
-          cmocka_unit_test(an_append_of_a_million_sections_can_be_read),
           cmocka_unit_test(a_program_that_seldom_polls_still_gets_its_records),
           cmocka_unit_test(an_append_that_spans_topics_is_adjacent_and_read_by_position),
           cmocka_unit_test(a_follower_waits_and_times_select),

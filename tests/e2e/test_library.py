@@ -8,6 +8,11 @@ def test_the_public_api(site):
     assert "test(s) run" in site.run_program("tests/library_test")
 
 
+def test_an_append_with_more_framing_than_a_frame_holds(site):
+    site.dev("--nodes", 1)
+    assert "test(s) run" in site.run_program("tests/large_append_test")
+
+
 def test_the_example(cluster):
     assert cluster.run_program("hello") == "1 orders: two teas\n2 payments: paid 7.00\n"
 

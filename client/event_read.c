@@ -119,7 +119,9 @@ cutlog_status cutlog_read_events(cutlog *log, const cutlog_event_read *read, cut
 {
     byte_vector body = {0};
     *events = create(log, read, &body);
-    return finish_opening(events, *events && client_begin_call(log, &(*events)->next_page, &body)
+    if (!*events)
+        return client_failure();
+    return finish_opening(events, client_begin_call(log, &(*events)->next_page, &body)
                                       ? client_await_call(&(*events)->next_page, NEVER)
                                       : client_failure());
 }

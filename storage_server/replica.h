@@ -123,8 +123,7 @@ static inline bool is_placeholder(struct slice batch)
     return batch_header(batch).sections == 0;
 }
 
-/* Then another copy need not be verified. If that is slow, peers would lose patience and send more.
- */
+/* Then another copy need not be verified, in which time impatient peers might send yet more. */
 bool segment_has_batch(const struct segment *segment, uint64_t index);
 
 /* Keeps an intact batch or a placeholder, unless as much is here already. */

@@ -34,6 +34,7 @@ foreach name, sources : {
   'fetch': [],
   'journal': [],
   'ledger': files('../cli/bench/histogram.c', '../cli/bench/ledger.c'),
+  'link': [],
   'ordering': [],
   'partition_keys': [],
   'partition_plan': [],

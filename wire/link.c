@@ -106,16 +106,32 @@ static void on_welcome(void *owner, struct connection *connection, const struct 
     connection_close(connection);
 }
 
-/* Those whom we keep failing to reach may have been replaced. Any node's greeting would say so. */
-static void scout(struct network *network)
+static bool is_worth_scouting(const struct link *link, uint32_t node)
+{
+    struct candidates candidates = candidates_of(link);
+    for (size_t i = 0; i < candidates.count; i++)
+        if (candidates.nodes[i] == node)
+            return false;
+    return layout_node(link->network->layout, node)->standing < NODE_LOST;
+}
+
+/* Those whom we keep failing to reach may have been replaced. Any other node's greeting would say
+ * so. */
+static void scout(const struct link *link)
 {
     static const struct handler handler = {.message = on_welcome};
-    uint32_t node = (uint32_t)random_below(&network->random, network->layout->nodes.count);
-    if (network->clock.now < network->scout_at ||
-        layout_node(network->layout, node)->standing >= NODE_LOST)
+    struct network *network = link->network;
+    size_t count = network->layout->nodes.count;
+    if (network->clock.now < network->scout_at)
         return;
     network->scout_at = network->clock.now + SCOUT_PERIOD;
-    network_dial(network, node, SERVICE_INFO, &handler, NULL);
+    for (size_t i = 0, first = random_below(&network->random, count); i < count; i++) {
+        uint32_t node = (uint32_t)((first + i) % count);
+        if (is_worth_scouting(link, node)) {
+            network_dial(network, node, SERVICE_INFO, &handler, NULL);
+            return;
+        }
+    }
 }
 
 static void on_closed(void *owner, struct connection *connection)
@@ -193,7 +209,7 @@ bool link_advance(struct link *link)
         !clock_due(&network->clock, link->retry_at))
         return false;
     if (link->kind != LINK_TO_NODE && has_failed_for(link, SCOUT_PERIOD))
-        scout(network);
+        scout(link);
     link->target = choose(link, 0);
     link->target_was_down = is_down(link, link->target);
     link->dialled_at = network->clock.now;

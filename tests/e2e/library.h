@@ -6,7 +6,12 @@
 
 #include "tests/unit/test.h"
 
-#define assert_ok(call) assert_int_equal(call, CUTLOG_OK)
+#define assert_ok(call)                                                                            \
+    do {                                                                                           \
+        cutlog_status status_ = (call);                                                            \
+        if (status_ != CUTLOG_OK)                                                                  \
+            fail_msg("status %d: %s", status_, cutlog_error());                                    \
+    } while (0)
 
 static inline cutlog *connect_with(const cutlog_options *options)
 {

@@ -24,8 +24,9 @@ install() {
     ((${#missing[@]} > 0)) || return 0
     echo "Installing ${missing[*]}" >&2
     ((EUID == 0)) || as_root=(sudo)
-    "${as_root[@]}" apt-get update -qq
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    # Commands that run side by side take turns.
+    flock dev.sh "${as_root[@]}" apt-get update -qq
+    flock dev.sh "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
@@ -69,22 +70,22 @@ test_python() {
 lint() {
     install "${TEST_PACKAGES[@]}" clang-format clang-tidy shellcheck python3-dev python3-venv git \
         libpq-dev
-    configure build -Dtests=enabled
-    ninja -C build wire/cutlog_generated.h
-    [[ -x build/linters/bin/pip ]] || /usr/bin/python3 -m venv build/linters
-    build/linters/bin/pip install --quiet ruff==0.8.6 mypy==1.14.1 "$EVENTSOURCING"
+    configure build-lint -Dtests=enabled
+    ninja -C build-lint wire/cutlog_generated.h
+    [[ -x build-lint/linters/bin/pip ]] || /usr/bin/python3 -m venv build-lint/linters
+    build-lint/linters/bin/pip install --quiet ruff==0.8.6 mypy==1.14.1 "$EVENTSOURCING"
     git ls-files -z '*.c' '*.cc' '*.h' '*.java' | xargs -0 clang-format --dry-run --Werror
     command -v gofmt >/dev/null || install golang-go
     gofmt -d bench/drivers/go | diff /dev/null -
     shellcheck dev.sh .ci/run examples/demo.sh tests/fuzz/run
-    build/linters/bin/ruff check --no-cache
-    build/linters/bin/ruff format --no-cache --check
-    build/linters/bin/mypy --cache-dir build/linters/cache
+    build-lint/linters/bin/ruff check --no-cache
+    build-lint/linters/bin/ruff format --no-cache --check
+    build-lint/linters/bin/mypy --cache-dir build-lint/linters/cache
     local python_headers
     python_headers=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
     # The analyzer explores each function with the budget of its own shallow mode.
     git ls-files -z '*.c' '*.cc' | xargs -0 -n 1 -P "$(nproc)" \
-        clang-tidy -p build --quiet "--extra-arg=-isystem$python_headers" \
+        clang-tidy -p build-lint --quiet "--extra-arg=-isystem$python_headers" \
         --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=75000} 2>&1 |
         sed '/ warnings\{0,1\} generated\.$/d'
 }

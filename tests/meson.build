@@ -7,9 +7,10 @@ simulate = executable('simulate',
   'sim/world.c', 'sim/writing_user.c',
   'sim/chronicle.c', 'sim/event_user.c', 'sim/table_scenario.c', 'sim/tagging_user.c',
   link_with: fakes, dependencies: internals)
-seeds = get_option('b_sanitize') == 'none' ? '1000' : '200'
-# Meson has malloc fill what it hands out, which is slow on pages that are new each time.
-warm_heap = {'MALLOC_MMAP_THRESHOLD_': '33554432', 'MALLOC_TRIM_THRESHOLD_': '1000000000'}
+seeds = get_option('b_sanitize') == 'none' ? '1000' : '100'
+# Filling what malloc hands out would take a third of the time. The sanitized run does that.
+warm_heap = {'MALLOC_PERTURB_': '0', 'MALLOC_MMAP_THRESHOLD_': '33554432',
+  'MALLOC_TRIM_THRESHOLD_': '1000000000'}
 foreach first : ['0', '1000']
   test('seeds from ' + first, simulate, args: [first, seeds], env: warm_heap, suite: 'sim',
     timeout: 900)

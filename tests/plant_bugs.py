@@ -133,7 +133,8 @@ def main():
     missed = 0
     with tempfile.TemporaryDirectory() as directory:
         source = Path(directory) / "source"
-        shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build*", ".git"))
+        products = shutil.ignore_patterns("build*", ".*", "__pycache__")
+        shutil.copytree(ROOT, source, ignore=products)
         options = ("-Db_lto=false", "-Doptimization=1", "-Ddebug=false")
         quietly("meson", "setup", source / "build", source, *options)
         for flags in [], ["--tables"]:
